@@ -1,0 +1,1 @@
+"""One file per command. The file NAME.py defines the function NAME."""

@@ -1,0 +1,1 @@
+"""The two networks, their manifests, losses and checkpoints."""

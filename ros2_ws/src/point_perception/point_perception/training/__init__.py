@@ -1,0 +1,1 @@
+"""Training both networks from KITTI and SemanticKITTI folders."""
