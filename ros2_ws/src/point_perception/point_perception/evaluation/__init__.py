@@ -1,0 +1,1 @@
+"""Replay of recordings, data sets, metrics and reports."""
