@@ -1,0 +1,1 @@
+"""Clouds, bags and messages, read and written without ROS."""
