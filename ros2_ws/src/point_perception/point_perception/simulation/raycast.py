@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from point_perception.geometry import CORNER_SIGNS
+from point_perception.geometry import CORNER_SIGNS, Floats
 from point_perception.ops.jit import kernel
 from point_perception.simulation.lidar import Lidar
 from point_perception.simulation.scene import Scene
@@ -84,7 +84,7 @@ def _windows(poses: Doubles, elevations: Doubles, azimuths: Doubles, max_range: 
 def _trace(
     rays: Doubles,
     windows: Integers,
-    inverses: Doubles,
+    inverses: Floats,
     shapes: Integers,
     planes: Doubles,
     starts: Integers,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from point_perception.geometry import move_boxes
+from point_perception.geometry import Floats, move_boxes
 from point_perception.simulation.actors import Actor
 from point_perception.simulation.solids import Solid, Vector, placement
 
@@ -62,6 +62,6 @@ class Scene:
             [name for scene in scenes for name in scene.classes],
         )
 
-    def moved(self, matrix: NDArray[np.float64]) -> "Scene":
+    def moved(self, matrix: Floats) -> "Scene":
         """The same scene after a rigid 4 x 4 transform."""
         return replace(self, poses=matrix @ self.poses, boxes=move_boxes(self.boxes, matrix)[0])
