@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from point_perception.evaluation.kitti_objects import KittiObjects
+from point_perception.evaluation.matching import LOOKALIKES, least_iou
 from point_perception.evaluation.overlap import VIEWS, box_iou
-from point_perception.evaluation.precision import RECALLS, Curve, Curves, average_precisions, best_beyond, least_iou
+from point_perception.evaluation.precision import RECALLS, Curve, Curves, average_precisions, best_beyond
 from point_perception.ops.jit import kernel
 
 CLASSES = ("Car", "Pedestrian", "Cyclist")
 DIFFICULTIES = {"easy": (40, 0, 0.15), "moderate": (25, 1, 0.3), "hard": (25, 2, 0.5)}
 """Least height in pixels, most occlusion, most truncation."""
-LOOKALIKES = {"Car": "Van", "Pedestrian": "Person_sitting"}
-"""Finding one of these is neither right nor wrong."""
 
 _COUNTED, _IGNORED, _OTHER = 0, 1, 2
 
@@ -31,7 +30,7 @@ def kitti_ap(
     scores = np.ascontiguousarray(results.scores)
     curves: Curves = {name: {view: {} for view in VIEWS} for name in classes}
     for name in classes:
-        is_true, is_alike = _named(labels, name), _named(labels, LOOKALIKES.get(name, name))
+        is_true, is_alike = _named(labels, name), _named(labels, LOOKALIKES.get(name.lower(), name))
         is_found = _named(results, name)
         for level in DIFFICULTIES:
             counted = is_true & meets(labels, level)

@@ -40,10 +40,8 @@ class KittiObjects:
 
     def to_text(self) -> str:
         """The frame's result file, as the benchmark's server takes it."""
-        return "".join(
-            f"{'_'.join(name.split())} {row[0]:g} {row[1]:.0f} {' '.join(f'{v:.4f}' for v in row[2:14])} {row[14]:.6f}\n"
-            for name, row in zip(self.names, self.values, strict=True)
-        )
+        line = "{} {:g} {:.0f}" + " {:.4f}" * 12 + " {:.6f}\n"
+        return "".join(line.format("_".join(n.split()), *row) for n, row in zip(self.names, self.values, strict=True))
 
 
 def read_objects(path: Path, scored: bool = False) -> KittiObjects:

@@ -10,11 +10,6 @@ from numpy.typing import NDArray
 RECALLS = np.linspace(0, 1, 41)
 
 
-def least_iou(name: str) -> float:
-    """The overlap that a box must exceed to count: KITTI's 0.7 for cars, used for all large vehicles, else 0.5."""
-    return 0.7 if name.lower() in ("car", "van", "truck", "bus", "tram") else 0.5
-
-
 @dataclass(frozen=True)
 class Curve:
     precision: NDArray[np.float64]

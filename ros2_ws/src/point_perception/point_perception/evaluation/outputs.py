@@ -1,0 +1,99 @@
+"""The folder that a run writes to. Only the names below are ever created or removed in it."""
+
+import json
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from point_perception.errors import PerceptionError
+
+DETECTIONS = "detections.jsonl"
+LABELS = "labels.zst"
+METRICS = "metrics.json"
+REPORT = "report.html"
+LABELLED = "labelled"
+KITTI_RESULTS = "kitti_results"
+UNFINISHED = ".unfinished"
+"""A folder for each finished job, kept until the whole run has succeeded."""
+
+METRICS_FORMAT = 1
+"""Rises only if a key of metrics.json changes its meaning. New keys may come at any time."""
+
+
+class Outputs:
+    def __init__(self, folder: Path, overwrite: bool = False) -> None:
+        self.folder, self._overwrite = folder.absolute(), overwrite
+        self.unfinished = self.folder / UNFINISHED
+        self.owned = [
+            self.folder / n for n in (DETECTIONS, LABELS, METRICS, REPORT, LABELLED, KITTI_RESULTS, UNFINISHED)
+        ]
+        if folder.exists() and not folder.is_dir():
+            raise PerceptionError(f"--out {folder} is a file: give a folder")
+
+    def check(self, inputs: Iterable[Path], plan: str = "") -> None:
+        """Refuse to touch an input, or earlier results unasked. An unfinished run of the same `plan` may go on."""
+        owned, folder = {path.parent.resolve() / path.name for path in self.owned}, self.folder.resolve()
+        for given in inputs:
+            place = given.resolve()
+            if owned.intersection([place, *place.parents]):
+                raise PerceptionError(f"the results would replace the input {given}: choose another --out")
+            if place == folder or place in folder.parents:
+                raise PerceptionError(f"--out lies in the input {given}: choose another")
+        earlier = [path for path in self.owned if path.exists() or path.is_symlink()]
+        if earlier and not self._overwrite and not self._continues(plan):
+            raise PerceptionError(f"{earlier[0]} exists already: choose another --out, or add --overwrite")
+
+    def begin(self, plan: str = "") -> None:
+        """After `check`: clear the way."""
+        if self._overwrite or not self._continues(plan):
+            for path in self.owned:
+                remove(path)
+        self.unfinished.mkdir(parents=True, exist_ok=True)
+        (self.unfinished / "plan").write_text(plan, encoding="utf-8")
+
+    def join(self, parts: Sequence[Path], name: str) -> None:
+        """Concatenate the parts' files of that name, if they have it."""
+        if pieces := [part / name for part in parts if (part / name).exists()]:
+            with (self.folder / name).open("wb") as whole:
+                for piece in pieces:
+                    with piece.open("rb") as file:
+                        shutil.copyfileobj(file, whole)
+
+    def collect_labelled(self, part: Path) -> None:
+        """Move a finished part's bag or clouds to their place."""
+        for file in sorted(path for path in (part / LABELLED).rglob("*") if path.is_file()):
+            target = self.folder / file.relative_to(part)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(target)
+
+    def write_metrics(self, metrics: dict[str, Any]) -> None:
+        text = json.dumps({"format": METRICS_FORMAT} | metrics, indent=1, allow_nan=False)
+        (self.folder / METRICS).write_text(text + "\n", encoding="utf-8")
+
+    def finish(self) -> None:
+        remove(self.unfinished)
+
+    def _continues(self, plan: str) -> bool:
+        file = self.unfinished / "plan"
+        return bool(plan) and file.is_file() and file.read_text(encoding="utf-8") == plan
+
+
+def remove(path: Path) -> None:
+    """A file, a link or a whole folder; never what a link points to."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def read_metrics(path: Path) -> dict[str, Any]:
+    try:
+        metrics = json.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise PerceptionError(f"{path} is truncated or damaged: {error}") from error
+    if not isinstance(metrics, dict) or not isinstance(metrics.get("format"), int):
+        raise PerceptionError(f"{path} was not written by point-perception")
+    if metrics["format"] > METRICS_FORMAT:
+        raise PerceptionError(f"{path} was written by a later release: upgrade point-perception")
+    return metrics
