@@ -6,12 +6,13 @@ always bag messages, since those wrap an array without copying it; the node publ
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from rosbags.interfaces import Nodetype
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -40,6 +41,19 @@ VISION_MSGS = {
 """The fields of vision_msgs 4 (Humble and later), which rosbags does not know."""
 
 _CUBE, _TEXT_VIEW_FACING, _DELETEALL = 1, 9, 3
+
+
+class FoundBoxes(Protocol):
+    """The boxes of a Result, or true ones in the same form."""
+
+    @property
+    def boxes(self) -> NDArray[Any]: ...
+    @property
+    def orientations(self) -> NDArray[Any]: ...
+    @property
+    def scores(self) -> NDArray[Any]: ...
+    @property
+    def classes(self) -> Sequence[str]: ...
 
 
 @cache
@@ -149,7 +163,7 @@ def marker_array(result: Result | None, header: Any, make: Make = bag_message) -
     return make(MARKERS, markers=markers)
 
 
-def detection_array(result: Result, header: Any, make: Make = bag_message) -> Any:
+def detection_array(result: FoundBoxes, header: Any, make: Make = bag_message) -> Any:
     """A Detection3DArray, best first. `id` stays empty: it would promise the same object from cloud to cloud."""
     detections = []
     for name, score, pose, size in _boxes(result, make):
@@ -163,7 +177,7 @@ def detection_array(result: Result, header: Any, make: Make = bag_message) -> An
     return make(DETECTIONS, header=header, detections=detections)
 
 
-def _boxes(result: Result, make: Make) -> list[tuple[str, float, Any, Any]]:
+def _boxes(result: FoundBoxes, make: Make) -> list[tuple[str, float, Any, Any]]:
     """Class, score, Pose and size of each box, from Python floats: rclpy sends other number types as garbage."""
     boxes = []
     rows = zip(result.classes, result.scores.tolist(), result.boxes.tolist(), result.orientations.tolist(), strict=True)
