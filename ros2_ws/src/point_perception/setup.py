@@ -18,13 +18,19 @@ setup(
     version=package.findtext("version"),
     description=package.findtext("description"),
     packages=find_packages(include=[f"{NAME}*"]),
-    package_data={NAME: ["kernels/*", "manifests/*.yaml", "models/weights/*", "*/*.html"]},
+    package_data={NAME: ["kernels/*", "manifests/*.yaml", "models/weights/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/config", files("config")),
         (f"share/{NAME}/launch", files("launch")),
     ],
-    entry_points={"console_scripts": [f"{NAME} = {NAME}.ros.main:main", f"point-perception = {NAME}.cli.app:main"]},
+    entry_points={
+        "console_scripts": [
+            f"{NAME} = {NAME}.ros.main:main",
+            f"{NAME}_rviz = {NAME}.ros.viewer:main",
+            f"point-perception = {NAME}.cli.app:main",
+        ]
+    },
     zip_safe=False,
 )

@@ -8,12 +8,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from point_perception.geometry import Floats, box_corners
+from point_perception.pipeline.result import Result
 
 Colour = tuple[int, int, int]
 
@@ -94,6 +96,12 @@ def birds_eye(
     file = io.BytesIO()
     image.reduce(_FINER).save(file, "PNG", compress_level=3)
     return file.getvalue()
+
+
+def label_legend(labels: NDArray[Any], result: Result) -> dict[str, Colour]:
+    """Name and colour, as `result` has them, of each label that more than one point in 500 has."""
+    present = np.flatnonzero(np.bincount(labels) > len(labels) / 500)
+    return {result.label_names[index]: tuple(result.label_colours[index].tolist()) for index in present}
 
 
 def _finite(rows: Floats) -> Floats:
