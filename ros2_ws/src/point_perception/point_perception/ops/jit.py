@@ -16,3 +16,8 @@ def kernel(function: F) -> F:
 def fast_kernel(function: F) -> F:
     """Compile with sums free to be reordered and fused, for feature arithmetic on finite values."""
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function))
+
+
+def inline(function: F) -> F:
+    """Compile a helper into the kernels that call it."""
+    return cast(F, numba.njit(inline="always", error_model="numpy")(function))

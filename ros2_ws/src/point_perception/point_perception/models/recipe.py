@@ -1,0 +1,60 @@
+"""How a model is trained, as its manifest states it. The defaults are 3DSSD's published ones."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from point_perception.documents import Document
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class Losses(Document):
+    """A detector's targets."""
+
+    beta: PositiveFloat = 1
+    """Where smooth L1 turns from square to linear."""
+    score: Literal["centerness", "overlap"] = "centerness"
+    """What the score learns: how central the candidate is, or how good its box is."""
+    margin: NonNegativeFloat = 0
+    """Metres by which a true box is grown to collect seeds and candidates."""
+    weights: dict[str, NonNegativeFloat] = {}
+    """Weights of the losses that do not count once."""
+
+
+class Augmentation(Document):
+    """Random changes to each training scene. Angles are in degrees, either way."""
+
+    paste: dict[str, NonNegativeInt] = {}
+    """Up to so many objects of each class are taken from other frames."""
+    paste_anywhere: bool = False
+    """Turn pasted objects about the sensor to any bearing in view, and let them hide what is behind."""
+    object_shift: NonNegativeFloat = 0
+    object_turn: NonNegativeFloat = 0
+    turn: NonNegativeFloat = 45
+    scale: NonNegativeFloat = 0.1
+    shift: NonNegativeFloat = 0
+    tilt: NonNegativeFloat = 0
+    jitter: NonNegativeFloat = 0
+    fewer_beams: Chance = 0
+    other_intensity: Chance = 0
+    no_intensity: Chance = 0
+
+
+class Recipe(Document):
+    """The length of a run is `steps` batches if given, else `epochs` passes over the frames."""
+
+    optimiser: Literal["adamw", "muon"] = "adamw"
+    learning_rate: PositiveFloat = 2e-3
+    weight_decay: NonNegativeFloat = 0
+    schedule: Literal["steps", "cosine"] = "steps"
+    gradient_norm: PositiveFloat = 35
+    batch: PositiveInt = 16
+    epochs: PositiveInt = 80
+    steps: PositiveInt | None = None
+    share: float = Field(1, gt=0, le=1)
+    """The part of the model's view that one training scene covers; point counts shrink with it."""
+    aliases: dict[str, str] = {}
+    """Labels that are taught as another class, such as Van: Car."""
+    losses: Losses = Losses()
+    augmentation: Augmentation = Augmentation()

@@ -1,0 +1,53 @@
+"""A linear layer with its batch norm folded in: what inference multiplies by."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """(out, in) weight in the precision of the features, and (out,) bias in FP32."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, rows: Tensor, *, bias: bool = True, relu: bool = True) -> Tensor:
+        """The layer applied to the last axis, in the weight's precision."""
+        rows, offset = rows.to(self.weight.dtype), self._bias if bias else None
+        if _ONEDNN and rows.is_cpu and rows.dtype != torch.float16 and not torch.onnx.is_in_onnx_export():
+            # Weights packed once and a fused ReLU; torch's default product also neglects AMD processors.
+            fused: Tensor = torch.ops.mkldnn._linear_pointwise(
+                rows, self._packed, offset, "relu" if relu else "none", [], ""
+            )
+            return fused
+        rows = torch.nn.functional.linear(rows, self.weight, offset)
+        return rows.relu() if relu else rows
+
+    @cached_property
+    def _bias(self) -> Tensor:
+        return self.bias.to(self.weight.dtype)
+
+    @cached_property
+    def _packed(self) -> Tensor:
+        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(self.weight, 512)
+        return packed
+
+
+@contextmanager
+def serial_torch() -> Iterator[None]:
+    """Keep torch on the calling thread, so that its spinning pool does not fight ours."""
+    before = torch.get_num_threads()
+    if before > 1:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if before > 1:
+            torch.set_num_threads(before)

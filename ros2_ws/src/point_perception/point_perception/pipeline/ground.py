@@ -1,0 +1,147 @@
+"""Finding the ground in a cloud: one plane for the mounting, and a coarse relief for heights above it."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from point_perception.ops.cpu.arrays import F32
+from point_perception.ops.jit import inline, kernel
+from point_perception.pipeline.mounting import Mounting, tilt_of
+from point_perception.pipeline.settings import Settings
+
+F64 = NDArray[np.float64]
+
+_PLANE_CELL, _PLANE_CELLS = 0.5, 96  # The plane is fitted within 24 m.
+_ON_PLANE = 0.12
+_STEEPEST = math.tan(math.radians(50))
+_FEWEST_CELLS, _LEAST_SHARE = 16, 0.2
+_TRIPLES = np.random.RandomState(0).random_sample((192, 3))  # Fixed draws: the same cloud gives the same plane.
+_RELIEF_CELL, _RELIEF_CELLS = 2.0, 128
+
+
+def find_mounting(points: F32, settings: Settings, base_from_sensor: F64 | None) -> Mounting:
+    """The mounting of the sensor that saw (N, 4) valid points.
+
+    Stated settings come first, then the tilt of the transform to the robot's base, then the ground in the cloud.
+    The transform's height counts only where no ground is seen, since a base frame often lies above the ground.
+    """
+    roll, pitch = (None, None) if base_from_sensor is None else tilt_of(base_from_sensor[2, :3])
+    roll = roll if settings.sensor_roll is None else settings.sensor_roll
+    pitch = pitch if settings.sensor_pitch is None else settings.sensor_pitch
+    rotation = Mounting(0, roll or 0, pitch or 0, "assumed").level_from_sensor[:3, :3]
+
+    lowest = _lowest_per_cell(points, rotation.astype(np.float32))
+    found, (slope_x, slope_y, offset) = _fit_plane(lowest, _TRIPLES)
+    seen_roll, seen_pitch = tilt_of(rotation.T @ [-slope_x, -slope_y, 1])
+    tilt = (seen_roll if roll is None else roll), (seen_pitch if pitch is None else pitch)
+    if settings.sensor_height is not None:
+        return Mounting(settings.sensor_height, *tilt, "stated")
+    if found:
+        return Mounting(-float(offset) / math.hypot(slope_x, slope_y, 1), *tilt, "estimated")
+    if base_from_sensor is not None:
+        return Mounting(float(base_from_sensor[2, 3]), *tilt, "stated")
+    return Mounting(-float(np.percentile(lowest[:, 2], 5)) if len(lowest) else 0.0, *tilt, "assumed")
+
+
+@kernel
+def _lowest_per_cell(points: F32, rotation: F32) -> F64:
+    """(cells, 3) the lowest point of each occupied cell, after the rotation."""
+    cells = np.full((_PLANE_CELLS * _PLANE_CELLS, 3), np.inf, np.float32)
+    for i in range(len(points)):
+        x, y, z = rotated(rotation, points[i, 0], points[i, 1], points[i, 2])
+        u, v = x / _PLANE_CELL + _PLANE_CELLS / 2, y / _PLANE_CELL + _PLANE_CELLS / 2
+        if 0 <= u < _PLANE_CELLS and 0 <= v < _PLANE_CELLS:
+            cell = np.uint32(int(u) * _PLANE_CELLS + int(v))
+            if z < cells[cell, 2]:
+                cells[cell, 0], cells[cell, 1], cells[cell, 2] = x, y, z
+    return cells[cells[:, 2] < np.inf].astype(np.float64)
+
+
+@inline
+def rotated(matrix: F32, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """A point times the rotation in a matrix."""
+    return (
+        matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
+        matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z,
+        matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z,
+    )
+
+
+@kernel
+def _fit_plane(cells: F64, triples: F64) -> tuple[bool, tuple[float, float, float]]:
+    """Whether there is ground, and (a, b, c) of z = a x + b y + c: the plane with most cells on it and few under it."""
+    plane, best = (0.0, 0.0, 0.0), 0.0
+    if len(cells) < _FEWEST_CELLS:
+        return False, plane
+    some, weights = cells[:: 1 + len(cells) // 400].copy(), np.ones(len(cells))
+    three = np.empty((3, 3))
+    for triple in triples:
+        for corner in range(3):
+            three[corner] = cells[int(triple[corner] * len(cells))]
+        (a, b, c), spread = _least_squares(three, weights)
+        if spread > 0 and math.hypot(a, b) < _STEEPEST:
+            score = 0.0
+            for i in range(len(some)):
+                above = some[i, 2] - (a * some[i, 0] + b * some[i, 1] + c)
+                score += (abs(above) < _ON_PLANE) - 0.5 * (above < -4 * _ON_PLANE)
+            if score > best:
+                plane, best = (a, b, c), score
+    on_plane, spread = 0, 0.0
+    for _ in range(10):  # Reweighting settles on the same plane from any good start.
+        on_plane = 0
+        for i in range(len(cells)):
+            above = (cells[i, 2] - (plane[0] * cells[i, 0] + plane[1] * cells[i, 1] + plane[2])) / _ON_PLANE
+            weights[i] = max(0.0, 1 - above * above / 6) ** 2
+            on_plane += abs(above) < 1
+        plane, spread = _least_squares(cells, weights)
+    # The foot of a wall is a line, and fixes no plane.
+    found = best > 0 and on_plane >= max(_FEWEST_CELLS, _LEAST_SHARE * len(cells)) and spread > 0.1
+    return found, (plane if found else (0.0, 0.0, 0.0))
+
+
+@kernel
+def _least_squares(xyz: F64, weights: F64) -> tuple[tuple[float, float, float], float]:
+    """The plane's (a, b, c), and about the variance of the points along their narrowest direction in xy."""
+    total, mx, my, mz, xx, xy, yy, xz, yz = 1e-12, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for i in range(len(xyz)):
+        w, x, y, z = weights[i], xyz[i, 0], xyz[i, 1], xyz[i, 2]
+        total, mx, my, mz = total + w, mx + w * x, my + w * y, mz + w * z
+        xx, xy, yy, xz, yz = xx + w * x * x, xy + w * x * y, yy + w * y * y, xz + w * x * z, yz + w * y * z
+    mx, my, mz = mx / total, my / total, mz / total
+    xx, xy, yy = xx / total - mx * mx, xy / total - mx * my, yy / total - my * my
+    xz, yz, determinant = xz / total - mx * mz, yz / total - my * mz, xx * yy - xy * xy
+    if determinant < 1e-6:
+        return (0.0, 0.0, 0.0), 0.0
+    a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
+    return (a, b, mz - a * mx - b * my), determinant / (xx + yy)
+
+
+@kernel
+def elevations(points: F32) -> F32:
+    """(N,) height of each levelled point above the ground near it.
+
+    That is the second lowest of the surrounding 3 x 3 cells' lowest points, so one stray return does not sink it.
+    """
+    side, scale, middle = _RELIEF_CELLS + 2, np.float32(1 / _RELIEF_CELL), np.float32(_RELIEF_CELLS / 2 + 1)
+    cells, lowest = np.empty(len(points), np.uint16), np.full(side * side, np.inf, np.float32)
+    for i in range(len(points)):
+        u = min(max(points[i, 0] * scale + middle, np.float32(1)), np.float32(_RELIEF_CELLS))
+        v = min(max(points[i, 1] * scale + middle, np.float32(1)), np.float32(_RELIEF_CELLS))
+        cells[i] = np.int32(u) * side + np.int32(v)
+    for i in range(len(points)):
+        if points[i, 2] < lowest[cells[i]]:
+            lowest[cells[i]] = points[i, 2]
+    ground = lowest.copy()
+    for cell in range(side * side):
+        if lowest[cell] < np.inf:
+            first, second, occupied = np.float32(np.inf), np.float32(np.inf), 0
+            for row in (cell - side, cell, cell + side):
+                for near in range(row - 1, row + 2):
+                    first, second = min(first, lowest[near]), min(second, max(first, lowest[near]))
+                    occupied += lowest[near] < np.inf
+            ground[cell] = second if occupied >= 5 else first
+    above = np.empty(len(points), np.float32)
+    for i in range(len(points)):
+        above[i] = points[i, 2] - ground[cells[i]]
+    return above

@@ -1,0 +1,75 @@
+"""From a segmenter's rows, and the boxes, to a label and an instance for every point."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from point_perception.geometry import points_in_boxes
+from point_perception.models.manifest import ClassInfo, Manifest
+from point_perception.ops.cpu.arrays import F32, I32, I64
+from point_perception.ops.cpu.nearest import nearest
+from point_perception.ops.jit import kernel
+from point_perception.pipeline.boxes import Boxes
+from point_perception.pipeline.sample import Sample
+
+Ids = NDArray[np.uint16]
+
+_BOX_MARGIN = 0.1
+_ABOVE_THE_ROAD = 0.15
+_CONFIDENT = 0.5
+_NOTHING = ClassInfo(name="unlabelled", colour=(90, 90, 90))
+
+
+class Legend:
+    """The names, colours and coarse classes of label ids. Id 0 is 'unlabelled'."""
+
+    def __init__(self, segmenter: Manifest | None, detector: Manifest | None) -> None:
+        labels, boxes = (_NOTHING, *(segmenter.classes if segmenter else ())), detector.classes if detector else ()
+        self.names = tuple(info.name for info in labels)
+        self.colours = np.array([info.colour for info in labels], np.uint8)
+        self.groups = (_NOTHING.name, *(info.group for info in labels[1:]))
+        self.class_colours = {info.name: info.colour for info in boxes}
+        self.label_of_class = np.array([self.names.index(c.label) if c.label in self.names else 0 for c in boxes], int)
+
+
+def spread_labels(logits: F32, sample: Sample, points: F32) -> Ids:
+    """(V,) ids. A point takes its voxel's; where the network did not see that, the nearest one's that it saw."""
+    of_voxel = _best_classes(logits, sample.voxels, len(sample.centroids))
+    seen, unseen = np.flatnonzero(of_voxel), np.flatnonzero(of_voxel == 0)
+    if not len(seen):
+        return np.zeros(len(points), np.uint16)
+    beyond = np.flatnonzero(sample.voxel_of_point < 0)
+    queries = np.concatenate([sample.centroids[unseen], points[beyond, :3]])
+    borrowed = of_voxel[seen[nearest(queries, sample.centroids.take(seen, 0), 1)[0][:, 0]]]
+    of_voxel[unseen] = borrowed[: len(unseen)]
+    labels: Ids = of_voxel.take(sample.voxel_of_point)
+    labels[beyond] = borrowed[len(unseen) :]
+    return labels
+
+
+def claim_points(points: F32, labels: Ids, found: Boxes, legend: Legend) -> Ids:
+    """(V,) instances. The points of a confident box also get its label, in place, but for the road under it."""
+    owners = points_in_boxes(points, found.boxes, _BOX_MARGIN)
+    claimed = np.where(found.scores >= _CONFIDENT, legend.label_of_class[found.classes], 0)
+    _relabel(points, owners, found.boxes[:, 2] - found.boxes[:, 5] / 2 + np.float32(_ABOVE_THE_ROAD), claimed, labels)
+    return (owners + 1).astype(np.uint16)
+
+
+@kernel
+def _best_classes(logits: F32, voxels: I64, count: int) -> Ids:
+    ids = np.zeros(count, np.uint16)
+    for view in range(len(voxels)):
+        for row in range(voxels.shape[1]):
+            best, top = 0, logits[view, row, 0]
+            for column in range(1, logits.shape[2]):
+                best = column if logits[view, row, column] > top else best
+                top = max(top, logits[view, row, column])
+            if voxels[view, row] >= 0:
+                ids[voxels[view, row]] = best + 1
+    return ids
+
+
+@kernel
+def _relabel(points: F32, owners: I32, floors: F32, claimed: I64, labels: Ids) -> None:
+    for i, box in enumerate(owners):
+        if box >= 0 and claimed[box] and points[i, 2] > floors[box]:
+            labels[i] = claimed[box]
