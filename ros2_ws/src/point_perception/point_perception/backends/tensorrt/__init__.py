@@ -1,0 +1,1 @@
+"""Running TensorRT engines, without torch. `backend`, `cache` and `toolchain` import even without TensorRT."""

@@ -1,0 +1,1 @@
+"""The CUDA kernels from Python: finding the GPU, building the library, launching. Only `operators` needs torch."""
