@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from point_perception import pictures
+from point_perception.evaluation.matching import mistakes
 from point_perception.geometry import Floats
 from point_perception.io.detections import Boxes
 from point_perception.pipeline.result import Result
@@ -17,7 +18,8 @@ Kind = Literal["boxes", "labels", "samples"]
 """Worst by boxes; worst by labels; and, where there is no truth, those with the most boxes."""
 
 KEPT: dict[Kind, int] = {"boxes": 6, "labels": 3, "samples": 6}
-_WIDTH = 880
+_WIDTH = 720
+_RIGHT, _FALSE = (80, 220, 140), (255, 95, 95)
 
 
 class Scene(NamedTuple):
@@ -77,15 +79,25 @@ def box_scene(missed: int, false: int, draw: Callable[[], bytes]) -> Scene:
     return Scene("boxes", missed + false, f"{missed} missed, {false} false", lambda: [draw()])
 
 
-def draw_boxes(points: Floats, found: Boxes, truth: Floats | None = None, colours: Any = None) -> bytes:
-    captions = [f"{name} {score:.2f}" for name, score in zip(found.classes, found.scores, strict=True)]
-    shown = found.boxes if truth is None else np.concatenate([found.boxes, truth])
-    framing = points[:0] if truth is not None and len(shown) else points
-    view = pictures.from_above(framing, np.concatenate([shown, [[0, 0, 0, 16, 16, 0, 0]]]), _WIDTH, _WIDTH * 5 // 8)
-    return pictures.birds_eye(points, colours, found.boxes, captions, truth, view=view)
+def draw_boxes(points: Floats, found: Boxes, truth: Boxes) -> bytes:
+    """Framed on the boxes and the sensor."""
+    colours = [_FALSE if false else _RIGHT for false in mistakes(truth, found)[1]]
+    shown = np.concatenate([found.boxes, truth.boxes, [[0, 0, 0, 10, 10, 0, 0]]])
+    view = pictures.from_above(points[:0], shown, _WIDTH, _WIDTH * 5 // 8)
+    legend = {"right": _RIGHT, "false": _FALSE}
+    return pictures.birds_eye(
+        points, None, found.boxes, _captions(found), truth.boxes, box_colours=colours, legend=legend, view=view
+    )
 
 
-def draw_labels(points: Floats, labels: NDArray[Any], result: Result, title: str) -> bytes:
-    present = np.flatnonzero(np.bincount(labels) > len(labels) / 500)
-    legend = {result.label_names[index]: tuple(result.label_colours[index].tolist()) for index in present}
-    return pictures.birds_eye(points, result.label_colours[labels], legend=legend, title=title, width=_WIDTH)
+def draw_labels(
+    points: Floats, labels: NDArray[Any], result: Result, title: str = "", found: Boxes | None = None
+) -> bytes:
+    """Points that have no label at all are shaded by height."""
+    legend = pictures.label_legend(labels, result) if labels.any() else None
+    colours, found = result.label_colours[labels] if labels.any() else None, found or Boxes()
+    return pictures.birds_eye(points, colours, found.boxes, _captions(found), legend=legend, title=title, width=_WIDTH)
+
+
+def _captions(found: Boxes) -> list[str]:
+    return [f"{name} {score:.2f}" for name, score in zip(found.classes, found.scores, strict=True)]

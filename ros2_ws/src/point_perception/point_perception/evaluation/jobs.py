@@ -65,7 +65,9 @@ class Job:
 class Summary(BaseModel):
     """What a job found, beside its detections and labels."""
 
+    name: str = ""
     topic: str | None = None
+    frame_id: str | None = None
     frames: int = 0
     points: int = 0
     problems: list[str] = []
@@ -110,14 +112,14 @@ def make_pipeline(settings: Settings) -> "point_perception.Pipeline":
 def _replay(
     job: Job, clouds: Clouds, folder: Path, pipeline: "point_perception.Pipeline", track: Track | None
 ) -> Summary:
-    summary = Summary(backend=f"{pipeline.backend.name} {pipeline.backend.precision}")
+    summary = Summary(name=job.name, backend=f"{pipeline.backend.name} {pipeline.backend.precision}")
     boxes, labels, timings = Counter[str](), Counter[str](), defaultdict(list)
     with ExitStack() as stack:
         lines = stack.enter_context((folder / DETECTIONS).open("w", encoding="utf-8", newline="\n"))
         packed = stack.enter_context((folder / LABELS).open("wb")) if pipeline.segmenter else None
         scorer = None
         if job.truth:
-            classes = pipeline.detector.manifest.classes if pipeline.detector else ()
+            classes = pipeline.detector.manifest.class_names if pipeline.detector else ()
             scorer = Scorer(stack.enter_context(job.truth.opened(clouds)), classes, job.confident)
         consume = scorer.add if scorer else stack.enter_context(labelled_writer(folder / LABELLED, job.name, clouds))
         for cloud in track(clouds, job.name) if track else clouds:
@@ -135,6 +137,7 @@ def _replay(
             if packed:
                 packed.write(pack_labels(result.labels))
                 labels.update(dict(zip(result.label_names, np.bincount(result.labels).tolist())))
+            summary.frame_id = cloud.frame_id
             summary.frames += 1
             summary.points += len(cloud.points)
         if not summary.frames and isinstance(clouds, BagClouds):

@@ -33,10 +33,15 @@ class Calibration:
         width, height = self.image_size
         return np.asarray((depth > 0) & (u >= 0) & (u < width * depth) & (v >= 0) & (v < height * depth))
 
+    def to_upright(self, xyz: Floats) -> NDArray[np.float64]:
+        """(N, 3) LiDAR points in the frame of `KittiObjects.upright`."""
+        matrix = _CAMERA_FROM_UPRIGHT.T @ self.camera_from_lidar
+        return np.asarray(xyz[:, :3] @ matrix[:3, :3].T + matrix[:3, 3])
+
     def to_lidar(self, objects: KittiObjects) -> NDArray[np.float32]:
         """(M, 7) boxes in the LiDAR's frame."""
         matrix = np.linalg.inv(self.camera_from_lidar) @ _CAMERA_FROM_UPRIGHT
-        return _moved(objects.upright_boxes, matrix).astype(np.float32)
+        return _moved(objects.upright.boxes, matrix).astype(np.float32)
 
     def to_objects(self, boxes: Floats, names: Sequence[str], scores: Floats) -> KittiObjects:
         """LiDAR boxes as results. Those that the camera cannot see are dropped, since nothing is labelled there."""
@@ -53,8 +58,7 @@ class Calibration:
         values = np.column_stack(
             [unknown, alpha, low, high, height, width, length, -left, height / 2 - up, forward, rotation, scores]
         )
-        seen = np.flatnonzero((forward > 0) & (high > low).all(axis=1))
-        return KittiObjects([names[index] for index in seen], values[seen])
+        return KittiObjects(list(names), values).take((forward > 0) & (high > low).all(axis=1))
 
 
 def _moved(boxes: Floats, matrix: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,6 +1,7 @@
 """KITTI's label and result files: one object a line, in the rectified camera frame."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from point_perception.errors import PerceptionError
+from point_perception.io.detections import Boxes
 from point_perception.io.text import read_lines
 
 _NAME = re.compile(r"\w[\w.\-/]*")
@@ -31,17 +33,24 @@ class KittiObjects:
         return self.values[:, 14]
 
     @property
-    def upright_boxes(self) -> NDArray[np.float64]:
-        """(M, 7) boxes about the camera with its axes renamed to x forward, y left, z up. Needs no calibration."""
+    def upright(self) -> Boxes:
+        """The boxes about the camera with its axes renamed to x forward, y left, z up. Needs no calibration."""
         boxes = self.values[:, [12, 10, 11, 9, 8, 7, 13]] * (1, -1, -1, 1, 1, 1, -1)
         boxes[:, 2] += boxes[:, 5] / 2
         boxes[:, 6] -= np.pi / 2
-        return boxes
+        return Boxes(boxes, self.names, self.scores)
+
+    def take(self, keep: NDArray[np.bool_]) -> "KittiObjects":
+        return KittiObjects([self.names[index] for index in np.flatnonzero(keep)], self.values[keep])
 
     def to_text(self) -> str:
         """The frame's result file, as the benchmark's server takes it."""
         line = "{} {:g} {:.0f}" + " {:.4f}" * 12 + " {:.6f}\n"
         return "".join(line.format("_".join(n.split()), *row) for n, row in zip(self.names, self.values, strict=True))
+
+
+def joined(frames: Sequence[KittiObjects]) -> KittiObjects:
+    return KittiObjects([n for frame in frames for n in frame.names], np.concatenate([f.values for f in frames]))
 
 
 def read_objects(path: Path, scored: bool = False) -> KittiObjects:
@@ -55,7 +64,7 @@ def read_objects(path: Path, scored: bool = False) -> KittiObjects:
         if not _NAME.fullmatch(name):
             raise PerceptionError(f"{path}, line {number}: {name!r} is not a class name")
         try:
-            row = [float(field) for field in fields]
+            row = list(map(float, fields))
         except ValueError as error:
             raise PerceptionError(f"{path}, line {number}: {error}") from error
         if (name := _STANDARD_NAMES.get(name.lower(), name)) != "DontCare":

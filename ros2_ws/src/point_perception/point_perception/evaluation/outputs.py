@@ -22,32 +22,33 @@ METRICS_FORMAT = 1
 
 
 class Outputs:
-    def __init__(self, folder: Path, overwrite: bool = False) -> None:
+    """`also` names further files or folders that the caller writes there."""
+
+    def __init__(self, folder: Path, overwrite: bool = False, also: Sequence[str] = ()) -> None:
         self.folder, self._overwrite = folder.absolute(), overwrite
         self.unfinished = self.folder / UNFINISHED
-        self.owned = [
-            self.folder / n for n in (DETECTIONS, LABELS, METRICS, REPORT, LABELLED, KITTI_RESULTS, UNFINISHED)
-        ]
+        names = (DETECTIONS, LABELS, METRICS, REPORT, LABELLED, KITTI_RESULTS, UNFINISHED, *also)
+        self._owned = [self.folder / name for name in names]
         if folder.exists() and not folder.is_dir():
             raise PerceptionError(f"--out {folder} is a file: give a folder")
 
     def check(self, inputs: Iterable[Path], plan: str = "") -> None:
         """Refuse to touch an input, or earlier results unasked. An unfinished run of the same `plan` may go on."""
-        owned, folder = {path.parent.resolve() / path.name for path in self.owned}, self.folder.resolve()
+        owned, folder = {path.parent.resolve() / path.name for path in self._owned}, self.folder.resolve()
         for given in inputs:
             place = given.resolve()
             if owned.intersection([place, *place.parents]):
                 raise PerceptionError(f"the results would replace the input {given}: choose another --out")
             if place == folder or place in folder.parents:
                 raise PerceptionError(f"--out lies in the input {given}: choose another")
-        earlier = [path for path in self.owned if path.exists() or path.is_symlink()]
+        earlier = [path for path in self._owned if path.exists() or path.is_symlink()]
         if earlier and not self._overwrite and not self._continues(plan):
             raise PerceptionError(f"{earlier[0]} exists already: choose another --out, or add --overwrite")
 
     def begin(self, plan: str = "") -> None:
         """After `check`: clear the way."""
         if self._overwrite or not self._continues(plan):
-            for path in self.owned:
+            for path in self._owned:
                 remove(path)
         self.unfinished.mkdir(parents=True, exist_ok=True)
         (self.unfinished / "plan").write_text(plan, encoding="utf-8")
@@ -77,6 +78,11 @@ class Outputs:
     def _continues(self, plan: str) -> bool:
         file = self.unfinished / "plan"
         return bool(plan) and file.is_file() and file.read_text(encoding="utf-8") == plan
+
+
+def is_output(path: Path) -> bool:
+    """Whether a folder holds the labelled clouds of some run, which a search for inputs passes over."""
+    return path.name == LABELLED and any(path.with_name(name).exists() for name in (METRICS, UNFINISHED))
 
 
 def remove(path: Path) -> None:

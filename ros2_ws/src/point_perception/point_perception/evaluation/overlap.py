@@ -1,67 +1,70 @@
-"""Exact intersection over union of upright boxes."""
+"""Exact intersection over union of upright boxes. Plain NumPy, so that scoring never waits for a compiler."""
 
-import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from point_perception.geometry import Floats
-from point_perception.ops.jit import kernel
+from point_perception.geometry import Floats, box_corners
 
 VIEWS = ("3d", "bev")
-"""The two kinds of overlap, in the order of `box_iou`'s first axis. 'bev' is the bird's-eye view."""
+"""The two kinds of overlap, in the order of every result's first axis. 'bev' is the bird's-eye view."""
+
+Sizes = Sequence[tuple[int, int]]
+"""For two arrays that each join the boxes of many frames: how many each frame has in the one and the other."""
+
+_RUN = 1 << 16  # pairs looked at in one go
 
 
 def box_iou(first: Floats, second: Floats) -> NDArray[np.float64]:
     """(2, A, B) IoU of (A, 7) with (B, 7) boxes: of their volumes, then of their footprints. 0 for a box of no size."""
-    return _box_iou(np.ascontiguousarray(first, np.float64), np.ascontiguousarray(second, np.float64))
-
-
-@kernel
-def _box_iou(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    rows, columns, values = overlaps(first, second)
     iou = np.zeros((2, len(first), len(second)))
-    scratch = np.empty((2, 16, 2))
-    for i in range(len(first)):
-        for j in range(len(second)):
-            a, b = first[i], second[j]
-            reach = (math.hypot(a[3], a[4]) + math.hypot(b[3], b[4])) / 2
-            if min(a[3], a[4], b[3], b[4]) <= 0 or math.hypot(a[0] - b[0], a[1] - b[1]) >= reach:
-                continue
-            area_a, area_b = a[3] * a[4], b[3] * b[4]
-            area = min(_shared_area(a, b, scratch), area_a, area_b)
-            iou[1, i, j] = area / (area_a + area_b - area)
-            height = min(a[5], b[5], (a[5] + b[5]) / 2 - abs(a[2] - b[2]))
-            if height > 0:
-                iou[0, i, j] = area * height / (area_a * a[5] + area_b * b[5] - area * height)
+    iou[:, rows, columns] = values
     return iou
 
 
-@kernel
-def _shared_area(a: NDArray[np.float64], b: NDArray[np.float64], scratch: NDArray[np.float64]) -> float:
-    """Clip a's footprint in b's own frame. There b's sides are axis-parallel, so coincident edges need no care."""
-    polygon, clipped = scratch[0], scratch[1]
-    dx, dy = a[0] - b[0], a[1] - b[1]
-    x, y = dx * math.cos(b[6]) + dy * math.sin(b[6]), dy * math.cos(b[6]) - dx * math.sin(b[6])
-    cos, sin = math.cos(a[6] - b[6]), math.sin(a[6] - b[6])
-    for corner in range(4):
-        along, across = (a[3] if corner in (0, 3) else -a[3]) / 2, (a[4] if corner < 2 else -a[4]) / 2
-        polygon[corner, 0], polygon[corner, 1] = x + along * cos - across * sin, y + along * sin + across * cos
-    count = 4
-    for side in range(4):
-        axis, sign, kept = side // 2, 1 - 2 * (side % 2), 0
-        for corner in range(count):
-            p, q = polygon[corner], polygon[(corner + 1) % count]
-            inside_p, inside_q = b[3 + axis] / 2 - sign * p[axis], b[3 + axis] / 2 - sign * q[axis]
-            if inside_p >= 0:
-                clipped[kept, 0], clipped[kept, 1] = p[0], p[1]
-                kept += 1
-            if inside_p * inside_q < 0:
-                t = inside_p / (inside_p - inside_q)
-                clipped[kept, 0], clipped[kept, 1] = p[0] + t * (q[0] - p[0]), p[1] + t * (q[1] - p[1])
-                kept += 1
-        polygon, clipped, count = clipped, polygon, kept
-    twice = 0.0
-    for corner in range(count):
-        p, q = polygon[corner], polygon[(corner + 1) % count]
-        twice += p[0] * q[1] - q[0] * p[1]
-    return abs(twice) / 2
+def overlaps(
+    first: Floats, second: Floats, sizes: Sizes | None = None
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+    """The P pairs of boxes in one frame that may touch: index into `first`, index into `second`, (2, P) IoU."""
+    first, second = np.asarray(first, np.float64), np.asarray(second, np.float64)
+    counts = np.array([(len(first), len(second))] if sizes is None else sizes, np.int64).reshape(-1, 2)
+    starts, pairs = np.cumsum(counts, axis=0) - counts, counts.prod(axis=1)
+    ends, runs = np.cumsum(pairs), []
+    for start in range(0, max(pairs.sum(), 1), _RUN):
+        index = np.arange(start, min(start + _RUN, pairs.sum()))
+        frame = np.searchsorted(ends, index, "right")
+        rows, columns = np.divmod(index - (ends - pairs)[frame], counts[frame, 1]) + starts[frame].T
+        a, b = first[rows], second[columns]
+        near = 2 * np.hypot(*(a - b)[:, :2].T) < np.hypot(a[:, 3], a[:, 4]) + np.hypot(b[:, 3], b[:, 4])
+        near &= (a[:, 3:5] > 0).all(axis=1) & (b[:, 3:5] > 0).all(axis=1)
+        runs.append((rows[near], columns[near], _iou(a[near], b[near])))
+    rows, columns, iou = (np.concatenate(pieces, axis=-1) for pieces in zip(*runs, strict=True))
+    return rows, columns, iou
+
+
+def _iou(a: NDArray[np.float64], b: NDArray[np.float64]) -> NDArray[np.float64]:
+    area_a, area_b = a[:, 3] * a[:, 4], b[:, 3] * b[:, 4]
+    area = np.minimum(_shared_area(a, b), np.minimum(area_a, area_b))
+    height = np.minimum(np.minimum(a[:, 5], b[:, 5]), (a[:, 5] + b[:, 5]) / 2 - np.abs(a[:, 2] - b[:, 2]))
+    volume = area * np.maximum(height, 0)
+    union = np.where(volume > 0, area_a * a[:, 5] + area_b * b[:, 5] - volume, 1)
+    return np.stack([volume / union, area / (area_a + area_b - area)])
+
+
+def _shared_area(a: NDArray[np.float64], b: NDArray[np.float64]) -> NDArray[np.float64]:
+    """In b's own frame, a's outline is cut where it crosses the lines of b's sides, and then clamped into b.
+
+    What lay outside collapses onto b's sides and has no area. No case is special, coincident edges included.
+    """
+    local, (dx, dy), cos, sin = a.copy(), (a - b)[:, :2].T, np.cos(b[:, 6]), np.sin(b[:, 6])
+    local[:, 0], local[:, 1], local[:, 6] = dx * cos + dy * sin, dy * cos - dx * sin, a[:, 6] - b[:, 6]
+    corners, half = box_corners(local)[:, :4, :2], b[:, None, 3:5] / 2
+    edges = np.roll(corners, -1, axis=1) - corners
+    with np.errstate(all="ignore"):
+        cuts = np.concatenate([np.zeros((len(a), 4, 1)), (half - corners) / edges, (-half - corners) / edges], axis=2)
+    cuts = np.sort(np.fmin(np.fmax(cuts, 0), 1), axis=2)
+    outline = (corners[:, :, None] + cuts[..., None] * edges[:, :, None]).reshape(len(a), 20, 2)
+    x, y = np.clip(outline, -half, half).transpose(2, 0, 1)
+    return np.asarray(np.abs(np.sum(x * np.roll(y, -1, axis=1) - y * np.roll(x, -1, axis=1), axis=1)) / 2)

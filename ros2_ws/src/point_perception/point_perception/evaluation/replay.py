@@ -14,11 +14,11 @@ from point_perception import __version__
 from point_perception.errors import PerceptionError
 from point_perception.evaluation import workers
 from point_perception.evaluation.jobs import Job, Summary, make_pipeline, read_summary, run_job, signature
-from point_perception.evaluation.outputs import DETECTIONS, LABELS, Outputs
+from point_perception.evaluation.outputs import DETECTIONS, LABELS, Outputs, is_output
 from point_perception.evaluation.terminal import Bars
 from point_perception.evaluation.truth import Truth
 from point_perception.io.recordings import Source, find_sources
-from point_perception.models.catalogue import find_model
+from point_perception.models.catalogue import find_model, model_names
 from point_perception.pipeline.settings import Settings
 
 _BATCH = 200  # cloud files in a job, at most
@@ -46,7 +46,7 @@ def run(inputs: Sequence[Path], out: Path, settings: Settings, options: Options 
     """The `run` command. Returns metrics.json's content, whose `problems` lists the inputs that were damaged."""
     options = options or Options()
     outputs = Outputs(out, options.overwrite)
-    metrics = replay(find_sources(inputs, outputs.owned), outputs, settings, options).metrics
+    metrics = replay(find_sources(inputs, is_output), outputs, settings, options).metrics
     outputs.write_metrics(metrics)
     if not metrics["problems"]:
         outputs.finish()
@@ -71,7 +71,11 @@ def replay(
     pipeline = None if options.cluster or min(options.workers, len(jobs)) > 1 else make_pipeline(settings)
 
     outputs.begin(plan)
-    failures = _execute({part: job for part, job in jobs.items() if not part.is_dir()}, options, pipeline, outputs)
+    try:
+        failures = _execute({part: job for part, job in jobs.items() if not part.is_dir()}, options, pipeline, outputs)
+    finally:
+        if not any(part.is_dir() for part in jobs):  # Nothing to go on from, so nothing to stand in the way.
+            outputs.finish()
     summaries = {part: Summary(problems=[failures[part]]) if part in failures else read_summary(part) for part in jobs}
     problems = list(dict.fromkeys(problem for summary in summaries.values() for problem in summary.problems))
     if not (parts := {part: summary for part, summary in summaries.items() if summary.frames}):
@@ -86,7 +90,7 @@ def replay(
         "version": __version__,
         "models": models | {"backend": ", ".join(sorted({summary.backend for summary in parts.values()}))},
         "settings": settings.model_dump(mode="json"),
-        "bags": {name: {"topic": summary.topic, "frames": summary.frames} for name, summary in bags.items()},
+        "bags": {name: summary.model_dump(include={"topic", "frame_id", "frames"}) for name, summary in bags.items()},
         "problems": problems,
     }
     return Replayed(metrics | _totals(list(parts.values())), parts)
@@ -99,14 +103,16 @@ def _resolve(settings: Settings, truth: Truth | None) -> tuple[Settings, dict[st
     """
     given = {"detector": settings.detector, "segmenter": settings.segmenter}
     found = {role: find_model(name) for role, name in given.items() if name}
-    changes: dict[str, Any] = {role: str(Path(n).absolute()) for role, n in given.items() if n and Path(n).is_file()}
+    changes: dict[str, Any] = {
+        role: str(Path(n).expanduser().absolute()) for role, n in given.items() if n and n not in model_names()
+    }
     confident = settings.score_threshold
     if confident is None and "detector" in found:
         confident = found["detector"].manifest.score_threshold
         if truth and truth.may_have_boxes:
             changes["score_threshold"] = min(_LOW_SCORE, confident)
     names = {role: found[role].manifest.name if role in found else None for role in given}
-    weights = [model.weights for model in found.values()]
+    weights = [model.weights for model in found.values() if model.weights]
     return settings.model_copy(update=changes), names | {"confident": confident or 0.0}, weights
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, TypeAdapter
 
+from point_perception.errors import PerceptionError
 from point_perception.evaluation.gallery import Exhibit, Gallery, Scene, box_scene, draw_boxes, draw_labels, worst
 from point_perception.evaluation.matching import mistakes
 from point_perception.evaluation.range_ap import RangeTally
@@ -41,8 +42,8 @@ class Scorer:
         self._confusion: Any = 0
 
     def add(self, cloud: Cloud, result: Result) -> None:
-        known, points = self._lookup(cloud, result), cloud.points
         confident = Boxes.of(result).take(result.scores >= self._confident)
+        known, points = self._lookup(cloud, confident, result), cloud.points
         scenes = [known.scene] if known.scene else []
         if known.boxes is not None:
             scenes.append(self._add_boxes(points, known.boxes, Boxes.of(result), confident))
@@ -60,11 +61,14 @@ class Scorer:
         return self._scores
 
     def _add_boxes(self, points: NDArray[np.float32], truth: Boxes, found: Boxes, confident: Boxes) -> Scene:
+        if not self._scores.classes:
+            raise PerceptionError("true boxes were given, but the detector is turned off")
         self._scores.box_frames += 1
         self._true_classes.update(truth.classes)
         self._tally.add(self._scores.classes, truth, found)
-        wrong = mistakes(truth, truth.among(self._scores.classes), confident)
-        return box_scene(*wrong, lambda: draw_boxes(points, confident, truth.boxes))
+        missed, false = mistakes(truth, confident)
+        missed &= truth.among(self._scores.classes)
+        return box_scene(missed.sum(), false.sum(), lambda: draw_boxes(points, confident, truth))
 
     def _add_labels(self, points: NDArray[np.float32], truth: NDArray[Any], result: Result) -> Scene:
         self._scores.label_frames += 1
@@ -78,10 +82,10 @@ class Scorer:
 
 
 def _sample(points: NDArray[np.float32], found: Boxes, result: Result) -> Scene:
-    def draw() -> list[bytes]:
-        return [draw_boxes(points, found, None, result.label_colours[result.labels] if result.labels.any() else None)]
-
-    return Scene("samples", len(found.classes), f"{len(found.classes)} boxes, {len(points):,} points", draw)
+    caption = f"{len(found.classes)} boxes, {len(points):,} points"
+    return Scene(
+        "samples", len(found.classes), caption, lambda: [draw_labels(points, result.labels, result, "", found)]
+    )
 
 
 def merge_scores(parts: Mapping[Path, Scores]) -> tuple[dict[str, Any], list[Exhibit]]:

@@ -74,7 +74,7 @@ class StampedTruth(Truth):
                     except PerceptionError as error:
                         raise PerceptionError(f"{clouds.bag.path}, {topic.name}: {error}") from error
 
-            def lookup(cloud: Cloud, result: Result) -> Known:
+            def lookup(cloud: Cloud, confident: Boxes, result: Result) -> Known:
                 index = lines.get(cloud.source) or lines.get("")
                 frame, place = index and index.take(cloud.stamp), places.take(cloud.stamp)
                 return Known(

@@ -17,6 +17,24 @@ def number(value: float | None) -> str:
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.2f}"
 
 
+def frame_name(source: str, stamp: int) -> str:
+    return f"{source} at {stamp // 10**9}.{stamp % 10**9:09d}" if stamp else source
+
+
+def headline_scores(metrics: Metrics) -> dict[str, float]:
+    """The few figures, in percent, that say how good a run is. `compare` fails when one of them drops."""
+    scores = {}
+    for name, views in metrics.get("detection", {}).items():
+        levels = views["3d"]["R40"]
+        level = "moderate" if "moderate" in levels else "all"
+        scores[f"{name} 3D AP, {level}"] = levels[level]
+    if segmentation := metrics.get("segmentation"):
+        scores["points right"] = segmentation["accuracy"]
+        scores["mIoU"] = segmentation["miou"]
+        scores["points right, coarse"] = segmentation["coarse"]["accuracy"]
+    return {name: score for name, score in scores.items() if score is not None}
+
+
 def detection_table(metrics: Metrics, rules: tuple[str, ...] = ("R40", "R11")) -> list[Table]:
     if not (detection := metrics.get("detection")):
         return []

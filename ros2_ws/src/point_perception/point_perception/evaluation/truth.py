@@ -26,7 +26,8 @@ class Known:
     """From a benchmark that judges boxes by rules of its own, in place of `boxes`."""
 
 
-Lookup = Callable[[Cloud, Result], Known]
+Lookup = Callable[[Cloud, Boxes, Result], Known]
+"""Takes a cloud, its confident boxes and its whole result."""
 
 
 class Truth:
@@ -46,5 +47,5 @@ class Truth:
     def opened(self, clouds: Clouds) -> Iterator[Lookup]:
         yield self.lookup
 
-    def lookup(self, cloud: Cloud, result: Result) -> Known:
+    def lookup(self, cloud: Cloud, confident: Boxes, result: Result) -> Known:
         return Known()

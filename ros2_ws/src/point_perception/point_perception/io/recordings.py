@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,8 +32,8 @@ class Source:
         return storage_files(self.path) if self.path.is_dir() else [self.path]
 
 
-def find_sources(inputs: Sequence[Path], skip: Collection[Path] = ()) -> list[Source]:
-    """Every bag and cloud file in `inputs`, once. Folders are searched in depth, but for hidden ones and `skip`."""
+def find_sources(inputs: Sequence[Path], skip: Callable[[Path], bool] = lambda _: False) -> list[Source]:
+    """Every bag and cloud file in `inputs`, once. Folders are searched, but for hidden ones and those to `skip`."""
     found: dict[Path, tuple[Path, Path]] = {}
     for given in inputs:
         path = Path(os.path.abspath(given.parent if given.name == METADATA else given))  # noqa: PTH100
@@ -44,7 +44,7 @@ def find_sources(inputs: Sequence[Path], skip: Collection[Path] = ()) -> list[So
                 "unpack it first" if ".tar" in path.suffixes or path.suffix == ".zip" else f"give {' '.join(_KNOWN)}"
             )
             raise PerceptionError(f"{given} is neither a bag nor a cloud file: {remedy}")
-        if not (inside := list(_search(path, {place.resolve() for place in skip}))):
+        if not (inside := list(_search(path, skip, set()))):
             raise PerceptionError(f"{given} holds no bag and no cloud file ({' '.join(_KNOWN)})")
         for each in inside:
             found.setdefault(each.resolve(), (each, path.parent if each == path else path))
@@ -57,14 +57,14 @@ def find_sources(inputs: Sequence[Path], skip: Collection[Path] = ()) -> list[So
     return [Source(name, path) for name, path in zip(names, paths, strict=True)]
 
 
-def _search(path: Path, seen: set[Path]) -> Iterator[Path]:
+def _search(path: Path, skip: Callable[[Path], bool], seen: set[Path]) -> Iterator[Path]:
     if not path.is_dir() or _is_bag_folder(path):
         yield path
         return
     seen.add(path.resolve())
     for child in sorted(path.glob("[!.]*"), key=natural_order):
-        if child.resolve() not in seen and (child.is_dir() or _is_known(child)):
-            yield from _search(child, seen)
+        if child.resolve() not in seen and not skip(child) and (child.is_dir() or _is_known(child)):
+            yield from _search(child, skip, seen)
 
 
 def _is_bag_folder(folder: Path) -> bool:

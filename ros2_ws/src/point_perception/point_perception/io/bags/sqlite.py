@@ -1,11 +1,13 @@
 """rosbag2's sqlite3 files."""
 
+import math
 import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
+from point_perception.io.bags.sqlite_pages import page_layout, surviving_rows
 from point_perception.io.bags.storage import Damaged, Message, Topic, make_topic
 
 MAGIC = b"SQLite format 3\0"
@@ -25,22 +27,21 @@ def read_index(path: Path) -> Counter[Topic] | None:
 
 
 def read_messages(path: Path, names: Collection[str] | None) -> Iterator[Message]:
-    try:
-        with closing(_connect(path)) as database:
-            topics = {n: topic for n, topic in _topics(database).items() if names is None or topic.name in names}
-            # A query for each row: a cursor reads one row ahead, and would lose the last good one before damage.
+    topics: dict[int, Topic] = {}
+    last = -1
+    with suppress(sqlite3.DatabaseError), closing(_connect(path)) as database:
+        topics = {n: topic for n, topic in _topics(database).items() if names is None or topic.name in names}
+        if not _is_short(path):
             query = (
-                "SELECT id, topic_id, timestamp, data FROM messages "
-                f"WHERE id > ? AND topic_id IN ({','.join('?' * len(topics))}) ORDER BY id LIMIT 1"
+                f"SELECT id, topic_id, timestamp, data FROM messages WHERE topic_id IN ({','.join('?' * len(topics))})"
             )
-            last = -1
-            while row := database.execute(query, (last, *topics)).fetchone():
+            for row in database.execute(f"{query} ORDER BY id", list(topics)):
                 last, number, time, data = row
                 yield Message(topics[number], time, data)
-    except sqlite3.DatabaseError as error:
-        raise Damaged from error
-    if _is_short(path):
-        raise Damaged
+            return
+    for _, number, time, data in surviving_rows(path, topics, last):
+        yield Message(topics[number], time, data)
+    raise Damaged
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -57,10 +58,7 @@ def _has_log(path: Path) -> bool:
 
 
 def _is_short(path: Path) -> bool:
-    with path.open("rb") as file:
-        header = file.read(32)
-    page, pages = int.from_bytes(header[16:18], "big"), int.from_bytes(header[28:32], "big")
-    return path.stat().st_size < (1 << 16 if page == 1 else page) * pages and not _has_log(path)
+    return path.stat().st_size < math.prod(page_layout(path)) and not _has_log(path)
 
 
 def _topics(database: sqlite3.Connection) -> dict[int, Topic]:

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from point_perception.errors import PerceptionError
 from point_perception.geometry import Floats, move_boxes
 from point_perception.io import messages
-from point_perception.pipeline.result import Result
+from point_perception.io.detections import Boxes
 
 STATIC_TOPIC = "/tf_static"
 POINTS_TOPIC = "/points"
@@ -85,5 +84,4 @@ def write_truth_bag(path: Path, scans: Iterable[LabelledScan], frame_id: str = "
 
 def _true_boxes(boxes: Floats, classes: Sequence[str], header: Any) -> Any:
     boxes, orientations = move_boxes(boxes, np.eye(4))
-    found = SimpleNamespace(boxes=boxes, orientations=orientations, classes=classes, scores=np.ones(len(boxes)))
-    return messages.detection_array(cast(Result, found), header)
+    return messages.detection_array(Boxes(boxes, list(classes), np.ones(len(boxes)), orientations), header)
