@@ -1,12 +1,12 @@
 """The messages that carry a result, written once for the node and for bags.
 
-Builders take `make(type_name, **fields)`: `bag_message` here, or the node's factory of rclpy messages. Clouds are
-always bag messages, since those wrap an array without copying it; the node publishes them serialised.
+They are rosbags messages, which the node publishes serialised: these types are the same from Humble to Lyrical, and
+rclpy's classes would copy each cloud several times.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol
@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 from rosbags.interfaces import Nodetype
-from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
@@ -23,8 +22,6 @@ from point_perception.io.pointcloud2 import Records, labelled_records, little_en
 
 if TYPE_CHECKING:
     from point_perception.pipeline.result import Result
-
-Make = Callable[..., Any]
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
 MARKERS = "visualization_msgs/msg/MarkerArray"
@@ -100,15 +97,15 @@ def deserialize(data: bytes | memoryview, type_name: str) -> Any:
     """The bag message in CDR bytes. Its arrays share their memory."""
     try:
         return typestore().deserialize_cdr(memoryview(data), type_name)
-    except SerdeError as error:
+    except Exception as error:  # Older releases of rosbags let every kind through.
         raise PerceptionError(f"a {type_name} message is damaged: {error}") from error
 
 
-def make_header(stamp_ns: int, frame_id: str, make: Make = bag_message) -> Any:
+def make_header(stamp_ns: int, frame_id: str) -> Any:
     """A Header with exactly this stamp."""
     sec, nanosec = divmod(stamp_ns, 10**9)
-    stamp = make("builtin_interfaces/msg/Time", sec=sec, nanosec=nanosec)
-    return make("std_msgs/msg/Header", stamp=stamp, frame_id=frame_id)
+    stamp = bag_message("builtin_interfaces/msg/Time", sec=sec, nanosec=nanosec)
+    return bag_message("std_msgs/msg/Header", stamp=stamp, frame_id=frame_id)
 
 
 def stamp_of(header: Any) -> int:
@@ -139,53 +136,53 @@ def labelled_cloud(message: Any, result: Result) -> Any:
     return cloud_message(labelled_records(records(message), result), header, message.height, bool(message.is_dense))
 
 
-def marker_array(result: Result | None, header: Any, make: Make = bag_message) -> Any:
+def marker_array(result: Result | None, header: Any) -> Any:
     """A MarkerArray that clears the last one, then draws each box with its class and score. None only clears.
 
     A marker's id is its box's instance number in the labelled cloud.
     """
 
     def marker(**fields: Any) -> Any:
-        return make("visualization_msgs/msg/Marker", header=header, **fields)
+        return bag_message("visualization_msgs/msg/Marker", header=header, **fields)
 
     markers = [marker(action=_DELETEALL)]
     if result is not None:
-        white = make("std_msgs/msg/ColorRGBA", r=1.0, g=1.0, b=1.0, a=1.0)
-        letters = make("geometry_msgs/msg/Vector3", z=0.6)
-        for number, (name, score, pose, size) in enumerate(_boxes(result, make), start=1):
+        white = bag_message("std_msgs/msg/ColorRGBA", r=1.0, g=1.0, b=1.0, a=1.0)
+        letters = bag_message("geometry_msgs/msg/Vector3", z=0.6)
+        for number, (name, score, pose, size) in enumerate(_boxes(result), start=1):
             red, green, blue = (float(value) / 255 for value in result.class_colours[name])
-            colour = make("std_msgs/msg/ColorRGBA", r=red, g=green, b=blue, a=0.4)
+            colour = bag_message("std_msgs/msg/ColorRGBA", r=red, g=green, b=blue, a=0.4)
             markers.append(marker(ns="boxes", id=number, type=_CUBE, pose=pose, scale=size, color=colour))
             text = f"{name}\n{score:.2f}"
             markers.append(
                 marker(ns="labels", id=number, type=_TEXT_VIEW_FACING, pose=pose, scale=letters, color=white, text=text)
             )
-    return make(MARKERS, markers=markers)
+    return bag_message(MARKERS, markers=markers)
 
 
-def detection_array(result: FoundBoxes, header: Any, make: Make = bag_message) -> Any:
+def detection_array(result: FoundBoxes, header: Any) -> Any:
     """A Detection3DArray, best first. `id` stays empty: it would promise the same object from cloud to cloud."""
     detections = []
-    for name, score, pose, size in _boxes(result, make):
-        hypothesis = make(
+    for name, score, pose, size in _boxes(result):
+        hypothesis = bag_message(
             "vision_msgs/msg/ObjectHypothesisWithPose",
-            hypothesis=make("vision_msgs/msg/ObjectHypothesis", class_id=name, score=score),
-            pose=make("geometry_msgs/msg/PoseWithCovariance", pose=pose),
+            hypothesis=bag_message("vision_msgs/msg/ObjectHypothesis", class_id=name, score=score),
+            pose=bag_message("geometry_msgs/msg/PoseWithCovariance", pose=pose),
         )
-        box = make("vision_msgs/msg/BoundingBox3D", center=pose, size=size)
-        detections.append(make("vision_msgs/msg/Detection3D", header=header, results=[hypothesis], bbox=box))
-    return make(DETECTIONS, header=header, detections=detections)
+        box = bag_message("vision_msgs/msg/BoundingBox3D", center=pose, size=size)
+        detections.append(bag_message("vision_msgs/msg/Detection3D", header=header, results=[hypothesis], bbox=box))
+    return bag_message(DETECTIONS, header=header, detections=detections)
 
 
-def _boxes(result: FoundBoxes, make: Make) -> list[tuple[str, float, Any, Any]]:
-    """Class, score, Pose and size of each box, from Python floats: rclpy sends other number types as garbage."""
+def _boxes(result: FoundBoxes) -> list[tuple[str, float, Any, Any]]:
+    """Class, score, Pose and size of each box."""
     boxes = []
     rows = zip(result.classes, result.scores.tolist(), result.boxes.tolist(), result.orientations.tolist(), strict=True)
     for name, score, (x, y, z, length, width, height, _), (qx, qy, qz, qw) in rows:
-        pose = make(
+        pose = bag_message(
             "geometry_msgs/msg/Pose",
-            position=make("geometry_msgs/msg/Point", x=x, y=y, z=z),
-            orientation=make("geometry_msgs/msg/Quaternion", x=qx, y=qy, z=qz, w=qw),
+            position=bag_message("geometry_msgs/msg/Point", x=x, y=y, z=z),
+            orientation=bag_message("geometry_msgs/msg/Quaternion", x=qx, y=qy, z=qz, w=qw),
         )
-        boxes.append((name, score, pose, make("geometry_msgs/msg/Vector3", x=length, y=width, z=height)))
+        boxes.append((name, score, pose, bag_message("geometry_msgs/msg/Vector3", x=length, y=width, z=height)))
     return boxes
