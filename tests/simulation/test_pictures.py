@@ -24,7 +24,7 @@ def where(image, colour):
 def test_from_above_x_is_right_y_is_up_and_a_box_surrounds_its_point():
     points = np.array([[10, 5, 0], [-10, -5, 0]] * 100, np.float32)
     image = pixels(birds_eye(points, np.array([RED, GREEN] * 100, np.uint8), BOX, box_colours=[(0, 0, 255)]))
-    red, green, box = where(image, RED).mean(0), where(image, GREEN).mean(0), where(image, (0, 0, 255))
+    red, green, box = where(image, RED).mean(0), where(image, GREEN).mean(0), where(image, (85, 85, 255))
     metre = (red[0] - green[0]) / 20
     assert image.shape == (562, 900, 3)
     assert metre > 10
@@ -41,8 +41,8 @@ def test_the_highest_point_shows(order):
 
 
 def test_perspective_leaves_out_what_is_behind_the_camera():
-    points, colours = np.array([[5, 0, 0.0], [-43, -18, 28]]), np.array([RED, GREEN], np.uint8)
-    image = pixels(birds_eye(points, colours, truth=BOX - [60, 20, -30, 0, 0, 0, 0], view=from_behind(400, 300)))
+    points, colours = np.array([[5, 0, 0.0], [-34.5, -30.5, 30.5]]), np.array([RED, GREEN], np.uint8)
+    image = pixels(birds_eye(points, colours, truth=BOX - [46, 35, -30, 0, 0, 0, 0], view=from_behind(400, 300)))
     assert len(where(image, RED)) > 0 == len(where(image, GREEN))
     assert len(where(image[:250], (255, 255, 255))) == 0
 

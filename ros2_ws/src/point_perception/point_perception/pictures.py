@@ -5,7 +5,7 @@ Points are plotted straight into an array, highest or nearest on top, so time gr
 
 import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -18,6 +18,7 @@ from point_perception.geometry import Floats, box_corners
 from point_perception.pipeline.result import Result
 
 Colour = tuple[int, int, int]
+Spot = tuple[float, float]
 
 BACKGROUND: Colour = (13, 17, 23)
 TRUTH: Colour = (255, 255, 255)
@@ -56,8 +57,8 @@ def from_above(points: Floats, boxes: Floats, width: int, height: int) -> View:
 
 
 def from_behind(width: int, height: int) -> View:
-    """In perspective, from above and behind a level sensor, looking past its right shoulder."""
-    eye, target = np.array([-19.0, -9.0, 14.0]), np.array([3.0, 1.5, -1.5])
+    """In perspective, from above, behind and to the right of a level sensor."""
+    eye, target = np.array([-16.0, -15.0, 14.5]), np.array([2.5, 0.5, -1.5])
     forward = (target - eye) / np.linalg.norm(target - eye)
     right = np.cross(forward, [0, 0, 1]) / math.hypot(*forward[:2])
     down, focal = np.cross(forward, right), 0.66 * width
@@ -81,7 +82,8 @@ def birds_eye(
     """A PNG of (N, 3 or more) points, (M, 7) predicted boxes and (K, 7) true boxes, from above unless `view` says else.
 
     `colours` is (N, 3); without it, points are shaded by height. `captions` and `box_colours` have an entry for each
-    predicted box, or none. True boxes are white. Points and boxes that are not finite are left out.
+    predicted box, or none; where captions collide the earlier one stays. True boxes are white. Points and boxes that
+    are not finite are left out.
     """
     boxes, truth = (np.zeros((0, 7)) if given is None else given for given in (boxes, truth))
     view = view or from_above(points, np.concatenate([boxes, truth]), width, width * 5 // 8)
@@ -89,9 +91,10 @@ def birds_eye(
     pen = ImageDraw.Draw(image)
     for box in truth:
         _draw_box(pen, view, box, TRUTH, 2)
-    for index in reversed(range(len(boxes))):
-        colour = box_colours[index] if box_colours else _FOUND
-        _draw_box(pen, view, boxes[index], colour, 3, captions[index] if captions else "")
+    # Paler than their class, so that boxes stand out from their own points.
+    shades = [_paler(colour) for colour in box_colours] or [_FOUND] * len(boxes)
+    tops = [_draw_box(pen, view, box, shade, 3) for box, shade in zip(boxes, shades)]
+    _caption(pen, zip(tops, captions, shades))
     _annotate(pen, view, title, {**(legend or {}), **({"true box": TRUTH} if len(truth) else {})})
     file = io.BytesIO()
     image.reduce(_FINER).save(file, "PNG", compress_level=3)
@@ -134,32 +137,50 @@ def _plot(xyz: Floats, colours: NDArray[np.uint8] | None, view: View) -> NDArray
     return palette.take(order, axis=0)
 
 
-def _draw_box(pen: ImageDraw.ImageDraw, view: View, box: Floats, colour: Colour, line: int, caption: str = "") -> None:
-    """Its twelve edges, and a stroke on top from the middle to the front."""
+def _paler(colour: Colour) -> Colour:
+    red, green, blue = (value + (255 - value) // 3 for value in colour)
+    return red, green, blue
+
+
+def _draw_box(pen: ImageDraw.ImageDraw, view: View, box: Floats, colour: Colour, line: int) -> Spot | None:
+    """Its twelve edges, and a stroke on top from the middle to the front. Returns the spot above it, if drawn."""
     corners = box_corners(box[None])[0]
     columns, rows, _ = view.project(np.vstack([corners, corners[4:].mean(0), corners[[4, 7]].mean(0)]))
     if not (np.abs([columns, rows]) < 1e5).all():
-        return
+        return None
     for start, end in [*_EDGES, (8, 9)]:
         pen.line([(columns[start], rows[start]), (columns[end], rows[end])], colour, line)
-    _write(pen, (columns[8], rows.min() - 4), caption, 11, colour, "md")
+    return columns[8], rows.min() - 4
 
 
-def _write(
-    pen: ImageDraw.ImageDraw, at: tuple[float, float], text: str, size: int, colour: Colour, anchor: str
-) -> None:
-    pen.text(at, " ".join(text.split())[:200], colour, _font(size), anchor, stroke_width=3, stroke_fill=BACKGROUND)
+def _caption(pen: ImageDraw.ImageDraw, captions: Iterable[tuple[Spot | None, str, Colour]]) -> None:
+    """Each in turn, but for those that would run into an earlier one."""
+    taken: list[tuple[float, float, float]] = []
+    for spot, text, colour in captions:
+        half = pen.textlength(_one_line(text), _font(12)) / 2
+        if spot and all(abs(spot[0] - x) > half + other or abs(spot[1] - y) > 12 * _FINER for x, y, other in taken):
+            taken.append((*spot, half))
+            _write(pen, spot, text, 12, colour, "md")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:200]
+
+
+def _write(pen: ImageDraw.ImageDraw, spot: Spot, text: str, size: int, colour: Colour, anchor: str) -> None:
+    pen.text(spot, _one_line(text), colour, _font(size), anchor, stroke_width=4, stroke_fill=BACKGROUND)
 
 
 def _annotate(pen: ImageDraw.ImageDraw, view: View, title: str, legend: Mapping[str, Colour]) -> None:
-    """The title at the top, and the legend in rows from the bottom."""
-    margin, step = 12 * _FINER, 20 * _FINER
+    """The title at the top, and the legend on clear strips from the bottom up."""
+    margin, step, width = 12 * _FINER, 24 * _FINER, view.width * _FINER
     _write(pen, (margin, margin), title, 15, _TEXT, "la")
-    x, y = float(margin), view.height * _FINER - step
+    x, y = float(width), view.height * _FINER + step / 2
     for name, colour in legend.items():
-        length = pen.textlength(" ".join(name.split()), _font(12)) + 1.6 * step
-        if x + length > view.width * _FINER:
+        length = pen.textlength(_one_line(name), _font(13)) + 1.4 * step
+        if x + length > width:
             x, y = margin, y - step
+            pen.rectangle([0, y - step / 2, width, y + step / 2], BACKGROUND)
         pen.rounded_rectangle([x, y - step / 4, x + step / 2, y + step / 4], 4, colour)
-        _write(pen, (x + 0.75 * step, y), name, 12, _TEXT, "lm")
+        _write(pen, (x + 0.7 * step, y), name, 13, _TEXT, "lm")
         x += length

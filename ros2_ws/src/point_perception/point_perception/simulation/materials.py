@@ -26,7 +26,7 @@ FENCE = Material(14, 0.33, 0.08, opacity=0.7)
 HEDGE = Material(15, 0.34, 0.11, depth=0.16, reach=100.0)
 LEAVES = Material(15, 0.31, 0.12, depth=0.6, reach=100.0)
 TRUNK = Material(16, 0.35, 0.1, depth=0.015)
-GRASS = Material(17, 0.36, 0.06, depth=0.1, reach=75.0)
+GRASS = Material(17, 0.36, 0.07, depth=0.25, reach=75.0)
 POLE = Material(18, 0.25, 0.13)
 SIGN = Material(19, 0.75, 0.2)
 

@@ -88,7 +88,7 @@ def _roadside(rng: Generator, side: int) -> Iterator[Solid]:
     kerb, along = _KERBS[side], (_START, _CROSSING)
     edge = kerb + side * _SIDEWALK
     yield slab(materials.SIDEWALK, along, (kerb, edge), (-0.5, _KERB_HEIGHT))
-    yield slab(materials.GRASS, along, (edge, side * _FAR), (-0.5, _KERB_HEIGHT + 0.05))
+    yield slab(materials.GRASS, along, (edge, side * _FAR), (-0.5, _KERB_HEIGHT + 0.1))
     left = _START + 2
     for share in rng.dirichlet([30] * 4):
         right = left + share * (_CROSSING - _START - 4)
