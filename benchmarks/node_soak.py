@@ -1,0 +1,88 @@
+"""Feed the node at 10 Hz for a long time, with malformed clouds mixed in: no crash, flat memory, bounded delay.
+
+Needs ROS 2. Further arguments go to the node, as in `python benchmarks/node_soak.py --minutes 5 -p backend:=cpu`.
+"""
+
+import argparse
+import sys
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from ros_bench import Bench, running_node, simulated_clouds
+
+from point_perception.io import messages
+
+RATE = 10
+ODD_EVERY = 17
+MOST_GROWTH_MB = 30
+MOST_DELAY_GROWTH = 2
+
+
+def send_odd(bench: Bench, cloud: Any, number: int, rng: np.random.Generator) -> None:
+    """Clouds that must be refused, and odd ones that must be processed, in turn."""
+    points = int(rng.integers(1, cloud.width))
+    changes = [
+        {"data": cloud.data[: 16 * points + 3]},
+        {"fields": cloud.fields[1:]},
+        {"width": 2**31},
+        {"point_step": 7},
+        {"fields": [replace(field, datatype=42) for field in cloud.fields]},
+        {"width": 0, "row_step": 0, "data": cloud.data[:0]},
+        {"data": np.full(cloud.data.size // 4, np.nan, np.float32).view(np.uint8)},
+        {"data": np.zeros_like(cloud.data)},
+        {"data": rng.integers(0, 256, cloud.data.size, np.uint8)},
+        {"width": points, "row_step": 16 * points, "data": cloud.data[: 16 * points]},
+        None,
+    ]
+    if change := changes[number % len(changes)]:
+        bench.send(replace(cloud, **change))
+    else:
+        bench.send_bytes(messages.serialize(cloud)[: 16 * points])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--minutes", type=int, default=20, choices=range(2, 10_000), metavar="2..")
+    parser.add_argument("--points", type=int, default=120_000)
+    arguments, ros_arguments = parser.parse_known_args()
+    clouds, rng = simulated_clouds(30, arguments.points), np.random.default_rng(0)
+    memory, delays = [], []
+    with running_node(clouds[0], ros_arguments) as bench:
+        began = time.monotonic()
+        for minute in range(arguments.minutes):
+            resident = []
+            for number in range(minute * 60 * RATE, (minute + 1) * 60 * RATE):
+                if number % ODD_EVERY:
+                    bench.send(clouds[number % len(clouds)])
+                else:
+                    send_odd(bench, clouds[0], number // ODD_EVERY, rng)
+                bench.spin_until(began + (number + 1) / RATE)
+                resident.append(bench.resident_mb())
+            if not bench.delays_ms:
+                sys.exit("the node has stopped answering")
+            memory.append(np.median(resident))
+            delays.append(np.percentile(bench.delays_ms, [50, 99, 100]))
+            bench.delays_ms.clear()
+            counts = ", ".join(f"{bench.diagnostics[n]} {n}" for n in ("processed", "dropped", "lost", "refused"))
+            spread = "/".join(f"{delay:.0f}" for delay in delays[-1])
+            print(f"minute {minute + 1}: {memory[-1]:.0f} MB; delay median/99%/most {spread} ms; {counts}", flush=True)
+
+    # The first minute fills the transport's buffers, and is left out where there are others.
+    first, last = min(1, arguments.minutes - 2), arguments.minutes - 1
+    growth = memory[last] - memory[first]
+    checks = {
+        f"exit status {bench.process.returncode} on Ctrl-C": bench.process.returncode == 0,
+        f"memory {growth:+.0f} MB from minute {first + 1} to the last": growth < MOST_GROWTH_MB,
+        f"median delay {delays[first][0]:.0f} ms then, {delays[last][0]:.0f} ms in the last": (
+            delays[last][0] < MOST_DELAY_GROWTH * delays[first][0]
+        ),
+    }
+    for check, holds in checks.items():
+        print("ok  " if holds else "FAIL", check)
+    sys.exit(not all(checks.values()))
+
+
+if __name__ == "__main__":
+    main()

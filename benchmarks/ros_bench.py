@@ -1,0 +1,95 @@
+"""What the node's benchmarks share: the node in a process of its own, and a sensor and subscribers in this one."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+
+from point_perception.io import messages
+from point_perception.ros.interfaces import installed, message_class
+from point_perception.simulation import simulate_drive
+
+PROFILE = Path(__file__).parents[1] / "ros2_ws" / "src" / "point_perception" / "config" / "fastdds.xml"
+NAME = f"/bench_{os.getpid()}/point_perception"
+OUTPUTS = {"labeled_cloud": messages.CLOUD, "markers": messages.MARKERS, "detections": messages.DETECTIONS}
+
+
+def simulated_clouds(frames: int, points: int) -> list[Any]:
+    """A drive, with each scan cut or repeated to `points`."""
+    layout = np.dtype([(name, "f4") for name in ("x", "y", "z", "intensity")])
+    scans = (np.resize(scan.points, (points, 4)) for scan in simulate_drive(frames))
+    return [messages.cloud_message(scan.view(layout), messages.make_header(0, "lidar")) for scan in scans]
+
+
+class Bench:
+    """Clouds are stamped with this machine's monotonic clock, so that a result shows its own delay."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.process = process
+        self.delays_ms: list[float] = []
+        """From publishing a cloud to holding its labelled cloud."""
+        self.diagnostics: dict[str, str] = {}
+        self._node = rclpy.create_node("bench")
+        self._publisher = self._node.create_publisher(message_class(messages.CLOUD), f"{NAME}/input", 5)
+        self._node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+        self.outputs = [name for name, kind in OUTPUTS.items() if installed(kind)]
+        for name in self.outputs:
+            callback = self._on_cloud if name == "labeled_cloud" else lambda _: None
+            self._node.create_subscription(message_class(OUTPUTS[name]), f"{NAME}/{name}", callback, 5, raw=True)
+
+    def send(self, cloud: Any) -> None:
+        cloud.header = messages.make_header(time.monotonic_ns(), "lidar")
+        self.send_bytes(messages.serialize(cloud))
+
+    def send_bytes(self, data: bytes) -> None:
+        self._publisher.publish(data)
+
+    def spin_until(self, deadline: float) -> None:
+        while (left := deadline - time.monotonic()) > 0:
+            rclpy.spin_once(self._node, timeout_sec=left)
+        if self.process.poll() is not None:
+            sys.exit(f"the node ended with status {self.process.returncode}")
+
+    def resident_mb(self) -> float:
+        pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+    def _on_cloud(self, data: bytes) -> None:
+        stamp = messages.stamp_of(messages.deserialize(data, messages.CLOUD).header)
+        self.delays_ms.append((time.monotonic_ns() - stamp) / 1e6)
+
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+        for status in message.status:
+            if status.name.startswith(NAME):
+                self.diagnostics = {pair.key: pair.value for pair in status.values}
+
+
+@contextmanager
+def running_node(first_cloud: Any, ros_arguments: list[str]) -> Iterator[Bench]:
+    """The node as launch would start it, once it answers. Discovery stays on this machine."""
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    else:
+        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = os.environ["FASTDDS_DEFAULT_PROFILES_FILE"] = str(PROFILE)
+    rclpy.init(args=[])
+    command = [sys.executable, "-m", "point_perception.ros", "--ros-args", "-r", f"__ns:={NAME.rpartition('/')[0]}"]
+    with subprocess.Popen(command + ros_arguments) as process:
+        try:
+            bench = Bench(process)
+            while len(bench.delays_ms) < 3:
+                bench.send(first_cloud)
+                bench.spin_until(time.monotonic() + 1)
+            bench.delays_ms.clear()
+            yield bench
+        finally:
+            process.send_signal(signal.SIGINT)
