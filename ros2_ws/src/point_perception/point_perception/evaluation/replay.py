@@ -150,7 +150,7 @@ def _execute(jobs: dict[Path, Job], options: Options, pipeline: Any, outputs: Ou
 
 
 def _totals(summaries: Sequence[Summary]) -> dict[str, Any]:
-    boxes, labels, timings = Counter[str](), Counter[str](), defaultdict(list)
+    boxes, labels, timings = Counter[str](), Counter[str](), defaultdict[str, list[float]](list)
     for summary in summaries:
         boxes.update(summary.boxes)
         labels.update(summary.labels)

@@ -113,7 +113,7 @@ def write_pcd(path: Path, cloud: Records) -> None:
     names = cloud.dtype.names or ()
     kinds = [cloud.dtype[name] for name in names]
     packed = [(n, kind.base.newbyteorder("<"), kind.shape) for n, kind in zip(names, kinds, strict=True)]
-    header = {
+    header: dict[str, list[Any]] = {
         "VERSION": ["0.7"],
         "FIELDS": ["_".join(name.split()) for name in names],
         "SIZE": [kind.base.itemsize for kind in kinds],

@@ -13,13 +13,14 @@ from typing import Any
 
 import zstandard
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
 from point_perception.documents import read_yaml
 from point_perception.errors import PerceptionError
 from point_perception.io.bags import mcap, ros1, sqlite
 from point_perception.io.bags.storage import Damaged, Message, Topic, decompress
-from point_perception.io.messages import deserialize
+from point_perception.io.messages import TRANSFORMS, deserialize
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
 METADATA = "metadata.yaml"
@@ -123,7 +124,11 @@ class Bag(contextlib.AbstractContextManager["Bag"]):
             self.problems.append(problem)
 
 
-_ros1_types = cache(lambda: get_typestore(Stores.ROS1_NOETIC))
+@cache
+def _ros1_types() -> Typestore:
+    store = get_typestore(Stores.ROS1_NOETIC)
+    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TRANSFORMS))
+    return store
 
 
 def decode(message: Message) -> Any:
