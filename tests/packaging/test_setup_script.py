@@ -70,10 +70,12 @@ def test_with_a_gpu_torch_is_left_to_pip(setup):
     assert project.endswith("--editable .")
 
 
-def test_it_installs_again_only_after_a_failure_or_a_change(setup):
+def test_it_installs_again_only_after_a_failure_a_new_extra_or_a_change(setup):
     assert setup(missing="--editable")[0].returncode != 0
     assert setup()[1]
     assert not setup()[1]
+    assert setup("test", "lint")[1]
+    assert not setup("test")[1]
     with (setup.checkout / "pyproject.toml").open("a") as file:
         file.write("# changed\n")
     assert setup()[1]
