@@ -103,6 +103,13 @@ class Peer:
         request = {"transition": Transition(label=label)}
         return self.call(f"{node}/change_state", "lifecycle_msgs/srv/ChangeState", **request).success
 
+    def request_transition(self, node, number):
+        """Ask by number, as lifecycle managers do, and do not wait."""
+        kind = interface("lifecycle_msgs/srv/ChangeState")
+        client = self.node.create_client(kind, f"{node}/change_state")
+        assert client.wait_for_service(60)
+        client.call_async(kind.Request(transition=Transition(id=number)))
+
     def state(self, node):
         return self.call(f"{node}/get_state", "lifecycle_msgs/srv/GetState").current_state.label
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from ros_rig import OUTPUTS, Inbox, boxes_in, cloud_of, transform_message
+from ros_rig import OUTPUTS, Inbox, boxes_in, cloud_of, transform_message, until
 
 from point_perception.io import messages
 from point_perception.io.bags.writer import BagWriter
@@ -139,6 +139,13 @@ def test_a_static_transform_rights_an_upside_down_sensor_and_moves_the_outputs(n
     np.testing.assert_allclose(boxes, expected.boxes[:, :6], atol=1e-3)
     moved = points[:, :3] @ base_from_sensor[:3, :3].T + base_from_sensor[:3, 3]
     np.testing.assert_allclose(decode(outputs["labeled_cloud"])[:, :3], moved, atol=1e-4)
+
+    # Whole-number coordinates cannot be moved, which shows whether the labelled cloud is built at all.
+    whole = cloud_of(points[:100], 3, "hanging", layout=[(name, "i4") for name in ("x", "y", "z", "intensity")])
+    link.send(whole)
+    node.logs("integer coordinates")
+    node.peer.destroy(link.inboxes.pop("labeled_cloud").number)
+    until(lambda: link.send(whole) or 3 in link.inboxes["markers"].stamps(), "markers without the labelled cloud")
 
 
 @pytest.mark.slow

@@ -91,6 +91,13 @@ def test_a_managed_node_goes_through_its_lifecycle(start_node, street):
     assert stop(node.process, signal.SIGTERM) == 0
 
 
+def test_a_manager_that_configures_an_active_node_does_not_end_it(node, street):
+    node.peer.request_transition(node.name, 1)
+    node.logs("Failed to trigger lifecycle state machine transition")
+    assert node.peer.state(node.name) == "active"
+    assert len(boxes_in(node.connect().ask(cloud_of(street.points))["markers"]))
+
+
 def test_a_second_node_without_optional_packages_or_profile_and_ctrl_c_while_busy(start_node, node, street):
     parameters = PROFILE.with_name("perception.yaml")
     second = start_node("rear", "--params-file", parameters, optional=False, profile=False, wheel_base=2.7)

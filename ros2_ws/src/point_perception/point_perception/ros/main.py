@@ -57,9 +57,12 @@ def _run(interrupted: Event) -> None:
         if node.options.build_engines_only:
             node.build_engines()
             return
-        if node.options.autostart:
-            node.start()
+        if node.options.autostart and not node.start():
+            sys.exit(1)
         executor = rclpy.get_global_executor()
         executor.add_node(node)
         while not interrupted.is_set():
-            executor.spin_once()
+            try:
+                executor.spin_once()
+            except RuntimeError as error:  # rclpy raises when asked for a transition that the state does not have.
+                node.get_logger().error(str(error))

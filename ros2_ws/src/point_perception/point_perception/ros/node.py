@@ -45,10 +45,9 @@ class PerceptionNode(LifecycleNode):
         self.create_timer(1.0, self._publish_diagnostics, clock=steady)
         self.create_timer(0.2, self._follow_publishers, clock=steady)
 
-    def start(self) -> None:
-        """Configure and activate, or raise PerceptionError."""
-        if self.trigger_configure() != _SUCCESS or self.trigger_activate() != _SUCCESS:
-            raise PerceptionError(f"the node did not start: {self._failure}")
+    def start(self) -> bool:
+        """Configure and activate. If that fails, the cause has been logged."""
+        return bool(self.trigger_configure() == _SUCCESS and self.trigger_activate() == _SUCCESS)
 
     def build_engines(self) -> None:
         """Make sure that the cache holds TensorRT engines for the node's models."""
@@ -60,7 +59,7 @@ class PerceptionNode(LifecycleNode):
         try:
             pipeline = Pipeline(self.options.settings)
             pipeline.warm_up()
-            empty = pipeline(np.empty((0, 4), np.float32)).transformed(np.eye(4))
+            empty = pipeline(np.empty((0, 4), np.float32))
             self._class_names = {*empty.label_names, *empty.label_groups} if pipeline.segmenter else set()
             self._check_filter(self.options)
             self._configured = pipeline, Outputs(self, has_labels=pipeline.segmenter is not None)

@@ -32,6 +32,8 @@ class Outputs:
         self._publishers = {
             name: node.create_publisher(message_class(kind), f"~/{name}", _DEPTH) for name, kind in topics.items()
         }
+        for kind in topics.values():
+            messages.typestore().get_msgdef(kind)  # Generates its serialiser now, not during the first cloud.
         self._last_header: Any = None
 
     def publish(
