@@ -17,7 +17,7 @@ _COUNTS = ("received", "processed", "dropped", "lost", "refused")
 _REMEDY = (
     "make the driver publish reliable, or give its process larger buffers. Fast DDS: set "
     "FASTRTPS_DEFAULT_PROFILES_FILE and FASTDDS_DEFAULT_PROFILES_FILE to this package's config/fastdds.xml. "
-    "Cyclone DDS: raise net.core.rmem_max, and SocketReceiveBufferSize in CYCLONEDDS_URI"
+    "Cyclone DDS: raise net.core.rmem_max, and SocketReceiveBufferSize in CYCLONEDDS_URI, for the driver and this node"
 )
 
 
