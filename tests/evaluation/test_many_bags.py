@@ -75,6 +75,8 @@ def test_finished_bags_survive_an_interruption_and_a_bad_bag(bags, scans, jobs_r
     assert (out / "labelled/a/metadata.yaml").is_file() and not (out / "detections.jsonl").exists()
     assert "--overwrite" in command("run", bags, "--out", out, "--min-range", "2").err
 
+    assert "--overwrite" in command("run", bags / "c", bags / "d", "--out", out).err
+
     jobs_run.interrupt = None
     assert command("run", bags, "--out", out).status == 1
     assert [line["source"] for line in lines_of(out)] == ["a", "a", "c", "d"]
@@ -86,3 +88,12 @@ def test_finished_bags_survive_an_interruption_and_a_bad_bag(bags, scans, jobs_r
     assert [line["source"] for line in lines_of(out)] == ["a", "a", "b", "c", "d"]
     assert sorted(path.name for path in (out / "labelled").iterdir()) == ["a", "b", "c", "d"]
     assert not (out / ".unfinished").exists()
+
+
+def test_a_run_is_completed_by_taking_the_bad_bag_away(bags, jobs_run, tmp_path, command, metrics_of):
+    assert command("evaluate", bags, "--out", tmp_path / "out", *SCORED).status == 1
+    before = metrics_of(tmp_path / "out")
+    (bags / "b.mcap").unlink()
+    assert command("evaluate", bags, "--out", tmp_path / "out", *SCORED).status == 0
+    assert jobs_run == ["a", "b", "c", "d"]
+    assert metrics_of(tmp_path / "out")["detection"] == before["detection"]

@@ -48,9 +48,9 @@ class Job:
         return self.sources[0].name
 
     def part(self) -> Path:
-        """Named for the inputs as they are now, so that a mended bag is done again."""
-        described = [(source.name, signature(source.files)) for source in self.sources]
-        return self.unfinished / hashlib.sha256(repr(described).encode()).hexdigest()[:20]
+        """Named for its inputs, with a suffix for their state, so that a mended bag is done again."""
+        described = self.sources, [signature(source.files) for source in self.sources]
+        return self.unfinished / ".".join(hashlib.sha256(repr(each).encode()).hexdigest()[:16] for each in described)
 
     @contextmanager
     def clouds(self) -> Iterator[Clouds]:
@@ -90,7 +90,7 @@ def read_summary(part: Path) -> Summary:
 def run_job(job: Job, part: Path, pipeline: Any = None, track: Track | None = None) -> str | None:
     """Make the job's part. Returns the cause if it fails as a whole, so that the other jobs go on."""
     try:
-        with TemporaryDirectory(dir=job.unfinished) as scratch, job.clouds() as clouds:
+        with TemporaryDirectory(prefix="partial_", dir=job.unfinished) as scratch, job.clouds() as clouds:
             (folder := Path(scratch, "part")).mkdir()
             summary = _replay(job, clouds, folder, pipeline or make_pipeline(job.settings), track)
             (folder / "summary.json").write_text(summary.model_dump_json(), encoding="utf-8")

@@ -13,7 +13,8 @@ from point_perception.io.text import read_lines
 
 
 def is_kitti(root: Path) -> bool:
-    return any((root / part / name).is_dir() for part in ("training", "testing", "") for name in ("label_2", "calib"))
+    folders = [root / part for part in ("training", "testing", "")]
+    return any((f / "label_2").is_dir() or ((f / "calib").is_dir() and any(f.glob("velodyne/*.bin"))) for f in folders)
 
 
 class KittiFolder:
@@ -24,7 +25,7 @@ class KittiFolder:
 
     def __init__(self, root: Path, split: str | None = None) -> None:
         if not is_kitti(root):
-            raise PerceptionError(f"{root} is not a KITTI folder: it has no training/label_2 or training/calib")
+            raise PerceptionError(f"{root} is not a KITTI folder: it has no training/label_2")
         sets = (root.resolve().parent if root.resolve().name in ("training", "testing") else root) / "ImageSets"
         self.split = split or ("val" if (sets / "val.txt").is_file() else "all")
         part = root / ("testing" if self.split == "test" else "training")

@@ -51,7 +51,7 @@ def precision_chart(title: str, curves: Mapping[str, Sequence[float]]) -> Elemen
             tag("path", d=f"M{x} {y - 4}h20", **stroke),
             tag("text", name, x=x + 25, y=y),
         ]
-    chart = tag("svg", parts, viewBox="0 0 300 254", width=280, role="img", aria_label=title)
+    chart = tag("svg", parts, viewBox="0 0 300 254", width=265, role="img", aria_label=title)
     return tag("figure", tag("figcaption", title), chart, class_="card")
 
 

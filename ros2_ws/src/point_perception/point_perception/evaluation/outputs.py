@@ -32,8 +32,11 @@ class Outputs:
         if folder.exists() and not folder.is_dir():
             raise PerceptionError(f"--out {folder} is a file: give a folder")
 
-    def check(self, inputs: Iterable[Path], plan: str = "") -> None:
-        """Refuse to touch an input, or earlier results unasked. An unfinished run of the same `plan` may go on."""
+    def check(self, inputs: Iterable[Path], plan: str = "", parts: Iterable[Path] = ()) -> None:
+        """Refuse to touch an input, or earlier results unasked.
+
+        An unfinished run goes on if it has the same `plan`, and if none of its finished jobs is missing from `parts`.
+        """
         owned, folder = {path.parent.resolve() / path.name for path in self._owned}, self.folder.resolve()
         for given in inputs:
             place = given.resolve()
@@ -41,15 +44,16 @@ class Outputs:
                 raise PerceptionError(f"the results would replace the input {given}: choose another --out")
             if place == folder or place in folder.parents:
                 raise PerceptionError(f"--out lies in the input {given}: choose another")
+        file, finished = self.unfinished / "plan", {part.stem for part in self.unfinished.glob("*.*")}
+        same = plan and file.is_file() and file.read_text(encoding="utf-8") == plan
         earlier = [path for path in self._owned if path.exists() or path.is_symlink()]
-        if earlier and not self._overwrite and not self._continues(plan):
+        if earlier and not self._overwrite and not (same and finished <= {part.stem for part in parts}):
             raise PerceptionError(f"{earlier[0]} exists already: choose another --out, or add --overwrite")
 
     def begin(self, plan: str = "") -> None:
         """After `check`: clear the way."""
-        if self._overwrite or not self._continues(plan):
-            for path in self._owned:
-                remove(path)
+        for path in self._owned if self._overwrite else ():
+            remove(path)
         self.unfinished.mkdir(parents=True, exist_ok=True)
         (self.unfinished / "plan").write_text(plan, encoding="utf-8")
 
@@ -74,10 +78,6 @@ class Outputs:
 
     def finish(self) -> None:
         remove(self.unfinished)
-
-    def _continues(self, plan: str) -> bool:
-        file = self.unfinished / "plan"
-        return bool(plan) and file.is_file() and file.read_text(encoding="utf-8") == plan
 
 
 def is_output(path: Path) -> bool:

@@ -58,14 +58,13 @@ def replay(
 ) -> Replayed:
     """Run the jobs that an earlier, unfinished run has not done, and join all their detections and labels."""
     settings, models, weights = _resolve(settings, truth)
-    inputs = [source.path for source in sources]
-    told = truth and (truth.identity, signature(truth.files))
-    plan = repr((__version__, inputs, settings, signature(weights), options.topic, told))
-    outputs.check([*inputs, *(truth.files if truth else ())], plan)
     jobs = {}
     for batch in _batches(sources, 8 if options.cluster else options.workers):
         job = Job(batch, options.topic, settings, models["confident"], truth and truth.of(batch), outputs.unfinished)
         jobs[job.part()] = job
+    told = truth and (truth.identity, signature(truth.files))
+    plan = repr((__version__, settings, models, signature(weights), options.topic, told))
+    outputs.check([*(source.path for source in sources), *(truth.files if truth else ())], plan, jobs)
     if len(jobs) == 1:  # A mistyped topic or file must not cost the results that --overwrite replaces.
         _try_first_cloud(*jobs.values())
     pipeline = None if options.cluster or min(options.workers, len(jobs)) > 1 else make_pipeline(settings)

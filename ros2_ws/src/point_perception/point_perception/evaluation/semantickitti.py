@@ -41,7 +41,7 @@ for _index, _ids in enumerate(RAW_IDS.values()):
 
 
 def is_semantickitti(root: Path) -> bool:
-    return any((root / part / "sequences").is_dir() for part in ("", "dataset"))
+    return any(any((root / part).glob("sequences/*/velodyne")) for part in ("", "dataset"))
 
 
 class SemanticKittiFolder:
@@ -52,7 +52,7 @@ class SemanticKittiFolder:
 
     def __init__(self, root: Path, split: str | None = None) -> None:
         if not is_semantickitti(root):
-            raise PerceptionError(f"{root} is not a SemanticKITTI folder: it has no sequences/")
+            raise PerceptionError(f"{root} is not a SemanticKITTI folder: it has no sequences/NN/velodyne")
         self.folder = root / "sequences" if (root / "sequences").is_dir() else root / "dataset" / "sequences"
         self.split = "val" if split in (None, "valid") else str(split)
         present = sorted(labels.parent.name for labels in self.folder.glob("*/labels"))

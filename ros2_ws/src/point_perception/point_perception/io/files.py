@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ def _read_npy(path: Path) -> Records:
     """A structured array, or rows of x, y, z and perhaps intensity and more, which may be (height, width, columns)."""
     try:
         array = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError, SyntaxError) as error:
+    except (ValueError, EOFError, SyntaxError, TokenError) as error:
         raise PerceptionError(f"it is truncated or is not an array of numbers: {error}") from error
     if array.dtype.names:
         check_point_count(array.size)

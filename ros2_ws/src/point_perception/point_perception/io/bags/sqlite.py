@@ -63,4 +63,4 @@ def _is_short(path: Path) -> bool:
 
 def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
     rows = database.execute("SELECT id, name, type, serialization_format FROM topics")
-    return {number: make_topic(*described) for number, *described in rows}
+    return {number: make_topic(*map(str, described)) for number, *described in rows}
