@@ -7,6 +7,9 @@ gpu_install --no-deps --target "$POINT_PERCEPTION_TENSORRT/lean10" tensorrt-lean
 gpu_install --no-deps --target "$POINT_PERCEPTION_TENSORRT/lean11" tensorrt-lean-cu13-{bindings,libs}==11.4.0.106
 gpu_install --no-deps --target "$POINT_PERCEPTION_TENSORRT/rtx" tensorrt-rtx-cu13-{bindings,libs}==1.7.1.116
 
+# Only its manual is read, for the signatures.
+python -m pip download --quiet --disable-pip-version-check --no-deps --dest "$POINT_PERCEPTION_TENSORRT/pycuda" pycuda==2026.1
+
 if ! command -v nvcc >/dev/null; then
     gpu_install --no-deps --target "$CI_CACHE/cuda" nvidia-{cuda-nvcc,cuda-crt,nvvm}==13.0.88 \
         nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85

@@ -100,7 +100,9 @@ struct Space {
 
     Key largest = 0;
 #pragma unroll
-    for (int i = 0; i < kPerLane; ++i) largest = sampler::larger(largest, sampler::make_key(distances[i], own[i].index));
+    for (int i = 0; i < kPerLane; ++i) {
+      largest = sampler::larger(largest, sampler::make_key(distances[i], own[i].index));
+    }
     largest = sampler::warp_largest(largest);
     if (lane_index() == 0) bucket.largest = largest;
     return largest;
@@ -131,7 +133,7 @@ struct Space {
   }
 };
 
-__global__ void __launch_bounds__(sampler::kThreads)
+__global__ void __launch_bounds__(sampler::kThreads, 1)
     sample_by_distance(const float* xyz, const grid::Point* points, Bucket* buckets, int* indices, int n, int count) {
   const size_t cloud = blockIdx.x;
   const int bucket_count = blocks_for(n, kBucketSize);

@@ -125,7 +125,8 @@ struct Space {
   }
 };
 
-__global__ void __launch_bounds__(sampler::kThreads) sample_by_matrix(float* matrix, int* indices, int n, int count) {
+__global__ void __launch_bounds__(sampler::kThreads, 1)
+    sample_by_matrix(float* matrix, int* indices, int n, int count) {
   matrix += blockIdx.x * floats_per_cloud(n);
   const size_t stride = padded(n);
   const Space space = {matrix, reinterpret_cast<float4*>(matrix + stride * stride), static_cast<int>(stride)};

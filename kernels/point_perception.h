@@ -50,5 +50,8 @@ int pp_end_capture(void* stream, void** graph);
 int pp_replay_graph(void* graph, void* stream);
 int pp_destroy_graph(void* graph);
 
+// Fails if the driver cannot run this library's code on the current device.
+int pp_probe();
+
 const char* pp_error_text(int status);
 }

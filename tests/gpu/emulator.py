@@ -14,8 +14,8 @@ GUARD = 256
 
 def build_emulated(target, architecture=900, kernels=KERNELS):
     flags = ["-std=c++17", "-O2", "-shared", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
-    # Hardened longjmp and shadow stacks both forbid a jump between fibres.
-    flags += ["-U_FORTIFY_SOURCE", "-fcf-protection=none", "-Wall", "-Wno-unknown-pragmas"]
+    flags += ["-fcf-protection=none", "-Wall", "-Wno-unknown-pragmas"]  # A shadow stack would forbid fibres.
+    flags += ["-Wl,-Bsymbolic", "-fno-semantic-interposition", "-fno-extern-tls-init"]
     sources = ["-x", "c++", kernels / "library.cu", HEADERS / "scheduler.cpp"]
     subprocess.run(
         ["g++", *flags, f"-D__CUDA_ARCH__={architecture}", f"-I{HEADERS}", *sources, "-o", target], check=True

@@ -215,5 +215,7 @@ def test_limits_and_a_launchers_status_raise(library):
 
 def test_ctypes_signatures_are_those_of_the_header():
     declared = re.findall(r"(pp_\w+)\(([^)]*)\);", (KERNELS / "point_perception.h").read_text())
-    letters = {name: "".join("p" if "*" in p else p.strip()[0] for p in text.split(",")) for name, text in declared}
+    letters = {
+        name: "".join("p" if "*" in p else p.strip()[0] for p in text.split(",") if p) for name, text in declared
+    }
     assert letters == SIGNATURES

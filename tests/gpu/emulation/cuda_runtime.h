@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <functional>
@@ -28,7 +29,13 @@ struct alignas(16) float4 {
 };
 extern dim3 threadIdx, blockIdx;
 
-enum cudaError_t { cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorStreamCaptureInvalidated = 901 };
+enum cudaError_t {
+  cudaSuccess = 0,
+  cudaErrorInvalidValue = 1,
+  cudaErrorInsufficientDriver = 35,
+  cudaErrorStreamCaptureInvalidated = 901,
+};
+struct cudaFuncAttributes {};
 enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal = 1 };
 using cudaStream_t = struct Stream*;
 using cudaGraph_t = struct Graph*;
@@ -65,6 +72,10 @@ inline unsigned lane() { return threadIdx.x % 32; }
 template <typename... Parameters, typename... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...), Arguments... given) {
   return emulation::launch(*config, [kernel, all = std::tuple<Parameters...>(given...)] { std::apply(kernel, all); });
+}
+template <typename Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, Kernel) {
+  return getenv("EMULATED_OLD_DRIVER") ? cudaErrorInsufficientDriver : cudaSuccess;
 }
 cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode);
 cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t*);

@@ -2,7 +2,6 @@
 //
 // The schedule is as unfair as CUDA allows: a lane runs until it must wait for its warp, and a warp until it must
 // wait for its block. A kernel that lacks a barrier therefore reads stale data.
-#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <ucontext.h>
@@ -29,8 +28,10 @@ namespace {
 
 enum class Waits { kNothing, kWarp, kBlock, kForever };
 
+using Place = void* [5];
+
 struct Fibre {
-  jmp_buf place;
+  Place place;
   bool started = false;
   Waits waits;
   unsigned exchanges;
@@ -39,7 +40,7 @@ struct Fibre {
 constexpr size_t kStackBytes = (32 << 10) + 192;  // not a power of two, or all stacks would share cache sets
 Fibre fibres[1024];
 alignas(64) char stacks[1024][kStackBytes];
-jmp_buf scheduler;
+Place scheduler;
 uint64_t mailboxes[32][2][32];  // two per warp, as a lane may post again before the others have read
 const std::function<void()>* body;
 std::recursive_mutex running;
@@ -53,10 +54,12 @@ int dropped_line;
   abort();
 }
 
-__attribute__((noinline)) void wait_for(Waits what) {
+[[noreturn]] __attribute__((noipa)) void jump(Place place) { __builtin_longjmp(place, 1); }
+
+__attribute__((noipa)) void wait_for(Waits what) {
   Fibre& fibre = fibres[threadIdx.x];
   fibre.waits = what;
-  if (!_setjmp(fibre.place)) _longjmp(scheduler, 1);
+  if (!__builtin_setjmp(fibre.place)) jump(scheduler);
 }
 
 void serve_threads() {
@@ -64,10 +67,10 @@ void serve_threads() {
 }
 
 // ucontext only makes the stack. Switching with it would cost a system call each time.
-__attribute__((noinline)) void resume(unsigned thread) {
+__attribute__((noipa)) void resume(unsigned thread) {
   threadIdx.x = thread;
-  if (_setjmp(scheduler)) return;
-  if (fibres[thread].started) _longjmp(fibres[thread].place, 1);
+  if (__builtin_setjmp(scheduler)) return;
+  if (fibres[thread].started) jump(fibres[thread].place);
   fibres[thread].started = true;
   static ucontext_t context;
   getcontext(&context);
@@ -183,7 +186,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return cudaGraphDestroy(executable); }
 
 const char* cudaGetErrorString(cudaError_t status) {
-  return status == cudaErrorInvalidValue ? "invalid argument" : "the capture was invalidated";
+  return status == cudaErrorInvalidValue ? "invalid argument" : "emulated failure";
 }
 
 // What tests call.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from point_perception.backends.base import Backend, BackendUnavailable, Outputs
 from point_perception.models.catalogue import ModelSource
 from point_perception.ops.cuda.device import CudaUnavailable, find_gpu
-from point_perception.ops.cuda.library import load_library
+from point_perception.ops.cuda.library import CudaError, load_library
 
 
 def gpu_present() -> bool:
@@ -48,13 +48,25 @@ class CudaBackend(Backend):
             raise BackendUnavailable(str(error)) from error
         from point_perception.backends.graphed import GraphedNetwork
 
-        self._networks = {role: GraphedNetwork(source, self.precision) for role, source in models.items()}
+        try:
+            self._networks = {role: GraphedNetwork(source, self.precision) for role, source in models.items()}
+        except RuntimeError as error:
+            raise BackendUnavailable(
+                f"torch fails on this GPU ({_first_line(error)}): free its memory, or install a torch that supports it"
+            ) from error
 
     @property
     def replays_graphs(self) -> bool:
         return all(network.graph for network in self._networks.values())
 
     def infer(self, inputs: Mapping[str, NDArray[np.float32]]) -> dict[str, Outputs]:
-        for role, points in inputs.items():
-            self._networks[role].start(points)
-        return {role: self._networks[role].wait() for role in inputs}
+        try:
+            for role, points in inputs.items():
+                self._networks[role].start(points)
+            return {role: self._networks[role].wait() for role in inputs}
+        except RuntimeError as error:
+            raise CudaError(f"the GPU failed: {_first_line(error)}") from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

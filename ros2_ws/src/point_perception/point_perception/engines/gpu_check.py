@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 
 from point_perception.backends import graphed
 from point_perception.backends.cuda import CudaBackend, cuda_torch_version
@@ -23,7 +22,9 @@ from point_perception.engines.scans import Scan, simulated_scans
 from point_perception.errors import PerceptionError
 from point_perception.evaluation.terminal import Bars
 from point_perception.models.catalogue import ModelSource, find_model
+from point_perception.models.checkpoints import weights_bytes
 from point_perception.models.loading import load_model
+from point_perception.models.manifest import Manifest
 from point_perception.pipeline.pipeline import Pipeline
 from point_perception.pipeline.settings import Settings
 
@@ -99,7 +100,10 @@ def _check_networks(
 def _check_published(scan: Scan) -> Iterator[Row]:
     """Both architectures at published size, with seeded random weights: enough for equality and for timing."""
     with tempfile.TemporaryDirectory() as scratch:
-        paths = {role: _untrained(name, Path(scratch, role)) for role, name in PUBLISHED.items()}
+        paths = {
+            role: write_untrained(find_model(name).manifest, Path(scratch, f"{role}.safetensors"))
+            for role, name in PUBLISHED.items()
+        }
         cpu = Pipeline(Settings.model_validate(paths), backend="cpu")
         models = {role: getattr(cpu, role) for role in paths}
         backends = {precision: CudaBackend(models, precision) for precision in ("fp32", "fp16")}
@@ -125,16 +129,12 @@ def _check_published(scan: Scan) -> Iterator[Row]:
         yield Row("time", f"both at published size, cuda {precision}", str(measure(partial(backend.infer, inputs))))
 
 
-def _untrained(name: str, folder: Path) -> Path:
-    """The manifest of an architecture with random weights."""
-    manifest = find_model(name).manifest
+def write_untrained(manifest: Manifest, path: Path) -> Path:
+    """Writes a .safetensors model with seeded random weights."""
     torch.manual_seed(0)
     network = load_model(ModelSource(manifest, None))
     for module in network.modules():
         if isinstance(module, torch.nn.Linear):  # torch's default would fade every signal out on the way.
             torch.nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
-    folder.mkdir()
-    save_file(network.state_dict(), folder / "weights.safetensors")
-    described = manifest.model_copy(update={"weights": "weights.safetensors"})
-    (folder / "model.yaml").write_text(described.model_dump_json(), encoding="utf-8")
-    return folder / "model.yaml"
+    path.write_bytes(weights_bytes(network.state_dict(), manifest))
+    return path

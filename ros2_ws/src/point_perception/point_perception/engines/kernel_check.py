@@ -37,7 +37,7 @@ def check_kernels(scan: Scan) -> Iterator[Row]:
         subject = f"D-FPS {POINTS:,} to {count:,}, {name}"
         try:
             theirs = measure_queued(partial(peer, xyz, count))
-        except (ImportError, OSError, RuntimeError) as error:
+        except Exception as error:  # A missing or broken peer is no fault of ours.
             yield Row("not run", subject, str(error).partition("\n")[0])
         else:
             yield Row("time", subject, f"{theirs}; ours is {theirs.median / ours.median:.1f} times as fast")
@@ -45,7 +45,12 @@ def check_kernels(scan: Scan) -> Iterator[Row]:
 
 def measure_queued(queue: Callable[[], object]) -> Timing:
     """The time of what a call queues on the GPU, the call itself included."""
-    return measure(lambda: (queue(), torch.cuda.synchronize()))
+
+    def run() -> None:
+        queue()
+        torch.cuda.synchronize()
+
+    return measure(run)
 
 
 def _cases(xyz: Tensor, random: torch.Generator) -> Iterator[tuple[str, tuple[Any, ...]]]:

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from point_perception.backends.base import Backend, BackendUnavailable, Outputs
-from point_perception.backends.tensorrt.cache import Entry, Key, engine_key, find_entry, precisions_for
+from point_perception.backends.tensorrt.cache import Entry, Key, UnusableEngine, engine_key, find_entry, precisions_for
 from point_perception.backends.tensorrt.toolchain import find_toolchain
 from point_perception.errors import PerceptionError
 from point_perception.models.catalogue import ModelSource
-from point_perception.ops.cuda.library import CudaError
 
 _log = logging.getLogger(__name__)
 
@@ -30,12 +29,12 @@ class TensorRTBackend(Backend):
         try:
             toolchain, precisions = find_toolchain(), precisions_for(precision)
             keys = {role: [engine_key(m, p, toolchain) for p in precisions] for role, m in models.items()}
-            entries = {role: self._entry(role, keys[role]) for role in models}
             try:
-                self._load(entries)
-            except CudaError as error:
-                _log.warning("%s; building the engines again", error)
-                self._load({role: self._entry(role, keys[role], again=True) for role in models})
+                self._load({role: self._entry(role, keys[role]) for role in models})
+                return
+            except UnusableEngine as error:
+                _log.warning("%s; building the engines again", str(error))
+            self._load({role: self._entry(role, keys[role], again=True) for role in models})
         except (PerceptionError, OSError) as error:
             raise BackendUnavailable(str(error)) from error
 

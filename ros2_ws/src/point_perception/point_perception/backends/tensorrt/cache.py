@@ -15,7 +15,12 @@ from point_perception.documents import Document
 from point_perception.errors import PerceptionError
 from point_perception.models.catalogue import ModelSource
 from point_perception.ops.cuda.build import kernels_digest
+from point_perception.ops.cuda.library import CudaError
 from point_perception.resources import MANIFESTS, cache_dir
+
+
+class UnusableEngine(CudaError):
+    """TensorRT refuses an engine although its record is current."""
 
 
 class Key(Document):

@@ -24,11 +24,19 @@ class _Logger(trt.ILogger):
             logging.WARNING if severity == trt.ILogger.Severity.WARNING else logging.DEBUG, "TensorRT: %s", message
         )
 
-    def require(self, result: Any, action: str) -> Any:
-        """`result`, unless it is None or False, which is how TensorRT fails."""
-        cause, self._first_error = self._first_error, ""
+    def start(self, kind: Any) -> Any:
+        """A Builder or a Runtime. Where TensorRT cannot make one, the bindings raise a TypeError with no cause."""
+        try:
+            made = kind(self)
+        except TypeError:
+            made = None
+        return self.require(made, "start (install tensorrt-cu12 or -cu13 to suit the driver, or update the driver)")
+
+    def require(self, result: Any, action: str, error: type[CudaError] = CudaError, cause: str = "") -> Any:
+        """`result`, unless it is None or False, which is how TensorRT fails. `cause` replaces the logged one."""
+        cause, self._first_error = " ".join(cause.split()) or self._first_error, ""
         if result is None or result is False:
-            raise CudaError(f"TensorRT could not {action}: {cause or 'it gave no cause'}")
+            raise error(f"TensorRT could not {action}: {cause or 'it gave no cause'}")
         return result
 
 

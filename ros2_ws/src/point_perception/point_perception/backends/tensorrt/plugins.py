@@ -1,5 +1,6 @@
 """A TensorRT IPluginV3 layer for each launcher, within the API that TensorRT 10.3 to 11 share."""
 
+import ctypes
 from dataclasses import fields
 from functools import cache
 from typing import Any, get_args
@@ -7,10 +8,14 @@ from typing import Any, get_args
 import numpy as np
 import tensorrt as trt
 
+from point_perception.backends.tensorrt.logger import LOGGER
 from point_perception.ops.cuda.launchers import LAUNCHERS, PLUGIN_NAMESPACE, PLUGIN_VERSION, Call, Kind, Launcher
-from point_perception.ops.cuda.library import load_library
+from point_perception.ops.cuda.library import CudaError, load_library
 
-_FIELD_TYPES = {int: (np.int32, trt.PluginFieldType.INT32), float: (np.float32, trt.PluginFieldType.FLOAT32)}
+_FIELD_TYPES: dict[Any, Any] = {
+    int: (np.int32, trt.PluginFieldType.INT32),
+    float: (np.float32, trt.PluginFieldType.FLOAT32),
+}
 
 
 class _Fields:
@@ -37,6 +42,8 @@ class Plugin(trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPl
         trt.IPluginV3OneCore.__init__(self)
         trt.IPluginV3OneBuild.__init__(self)
         trt.IPluginV3OneRuntime.__init__(self)
+        # TensorRT deletes plugins from C++, and the bindings delete one a second time if that drops its last reference.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         self.launcher = launcher
         self.plugin_name = launcher.node_type()
         self.plugin_version = PLUGIN_VERSION
@@ -92,7 +99,11 @@ class Plugin(trt.IPluginV3, trt.IPluginV3OneCore, trt.IPluginV3OneBuild, trt.IPl
         """Raises on a launcher's error, since TensorRT discards what this returns."""
         half = any(each.type == trt.DataType.HALF for each in input_desc)
         shapes = [tuple(each.dims) for each in input_desc]
-        self.launcher.launch(self._library, Call(shapes, inputs, outputs, half, workspace, stream))
+        try:
+            self.launcher.launch(self._library, Call(shapes, inputs, outputs, half, workspace, stream))
+        except CudaError as error:
+            LOGGER.log(trt.ILogger.Severity.ERROR, str(error))  # The bindings would only print it.
+            raise
 
     def _type(self, kind: Kind, input_types: list[Any]) -> Any:
         """Features are half precision if the feature input is."""
@@ -113,7 +124,7 @@ class Creator(trt.IPluginCreatorV3One):
         self.field_names = self._fields.collection
 
     def create_plugin(self, name: str, given: Any, phase: Any) -> Plugin:
-        numbers = {given[i].name: given[i].data.tolist() for i in range(len(given))}
+        numbers = {given[i].name: given[i].data.tolist() for i in range(len(given or ()))}
         values = {
             f.name: tuple(numbers[f.name]) if get_args(f.type) else numbers[f.name][0] for f in fields(self._kind)
         }

@@ -4,6 +4,7 @@ import logging
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import tensorrt as trt
 from numpy.typing import NDArray
 
 from point_perception.backends.base import Backend, Outputs
+from point_perception.backends.tensorrt.cache import UnusableEngine
 from point_perception.backends.tensorrt.logger import LOGGER
 from point_perception.backends.tensorrt.plugins import register_plugins
 from point_perception.ops.cuda.library import CudaError, capture_graph, load_library
@@ -30,7 +32,7 @@ class _Engine:
 
     def __init__(self, runtime: Any, plan: bytes, stream: Any) -> None:
         self._stream = stream
-        self._engine = LOGGER.require(runtime.deserialize_cuda_engine(plan), "load an engine")
+        self._engine = LOGGER.require(runtime.deserialize_cuda_engine(plan), "load an engine", UnusableEngine)
         self._context = LOGGER.require(self._engine.create_execution_context(), "make an execution context")
         self._outputs: dict[str, _Buffer] = {}
         for name in map(self._engine.get_tensor_name, range(self._engine.num_io_tensors)):
@@ -43,7 +45,7 @@ class _Engine:
         self.graph: int | None = None
 
     def start(self, points: NDArray[np.float32]) -> None:
-        """Queues upload, network and download. `results` holds the answer once the stream has been synchronised."""
+        """Queues upload, network and download. `results` holds the answer after `wait`."""
         if points.shape != self._input.host.shape:
             raise ValueError(f"this engine takes {self._input.host.shape} points, not {points.shape}")
         np.copyto(self._input.host, points)
@@ -53,9 +55,12 @@ class _Engine:
         self._queue()
         if not self._has_run:
             # TensorRT and CUDA finish setting up during the first run, in ways that cannot be captured.
-            self._stream.synchronize()
+            self.wait()
             self._has_run = True
             self._capture()
+
+    def wait(self) -> None:
+        self._stream.synchronize()
 
     def close(self) -> None:
         if self.graph:
@@ -72,6 +77,13 @@ class _Engine:
             self.graph = capture_graph(load_library(), self._stream.handle, self._queue)
         except (CudaError, cuda.Error) as error:
             _log.warning("CUDA graph capture failed (%s), so the engine runs layer by layer, which is slower", error)
+
+
+@cache
+def _primary_context() -> Any:
+    """The context that TensorRT and the kernel library use. It is never released, as that could reset it under them."""
+    cuda.init()
+    return cuda.Device(0).retain_primary_context()
 
 
 @contextmanager
@@ -100,15 +112,12 @@ class EngineRunner(Backend):
         self._engines: dict[str, _Engine] = {}
         register_plugins()
         try:
-            cuda.init()
-            # The primary context is the one that TensorRT and the kernel library use.
-            self._context = cuda.Device(0).retain_primary_context()
+            self._context = _primary_context()
             weakref.finalize(self, _release, self._context, self._engines)
             with _current(self._context):
-                self._stream = cuda.Stream(_NON_BLOCKING)
-                runtime = trt.Runtime(LOGGER)
+                stream, runtime = cuda.Stream(_NON_BLOCKING), LOGGER.start(trt.Runtime)
                 for role, plan in plans.items():
-                    self._engines[role] = _Engine(runtime, plan, self._stream)
+                    self._engines[role] = _Engine(runtime, plan, stream)
         except cuda.Error as error:
             raise CudaError(f"the GPU could not be set up: {error}") from error
 
@@ -123,7 +132,8 @@ class EngineRunner(Backend):
                     for role, points in inputs.items():
                         self._engines[role].start(points)
                 finally:
-                    self._stream.synchronize()
+                    for role in inputs:
+                        self._engines[role].wait()
         except cuda.Error as error:
             raise CudaError(f"the GPU failed: {error}") from error
         return {role: self._engines[role].results for role in inputs}

@@ -110,7 +110,7 @@ class ShellQuery(Launcher):
 
     @property
     def output_kinds(self) -> tuple[Kind, ...]:
-        return ("int32",) * len(self.ks)
+        return tuple("int32" for _ in self.ks)
 
     def output_shapes(self, shapes: Shapes) -> Shapes:
         return [(*shapes[1][:2], k) for k in self.ks]

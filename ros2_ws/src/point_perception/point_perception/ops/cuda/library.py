@@ -8,7 +8,7 @@ from typing import Any
 
 from point_perception.errors import PerceptionError
 from point_perception.ops.cuda.build import library_path
-from point_perception.ops.cuda.device import find_gpu
+from point_perception.ops.cuda.device import CudaUnavailable, find_gpu
 
 # One letter per parameter: p is a pointer, i an int and f a float.
 _TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int, "f": ctypes.c_float}
@@ -27,6 +27,7 @@ SIGNATURES = {
     "pp_end_capture": "pp",
     "pp_replay_graph": "pp",
     "pp_destroy_graph": "p",
+    "pp_probe": "",
     "pp_error_text": "i",
 }
 
@@ -62,7 +63,16 @@ def load_library(ordinal: int = 0) -> ctypes.CDLL:
 
 @cache
 def _load_once(ordinal: int) -> ctypes.CDLL:
-    return open_library(library_path(find_gpu(ordinal).capability))
+    path = library_path(find_gpu(ordinal).capability)
+    library = open_library(path)
+    try:
+        library.pp_probe()
+    except CudaError as error:
+        path.unlink(missing_ok=True)  # So that the next try uses the toolkit that is installed then.
+        raise CudaUnavailable(
+            f"the driver cannot run the kernels ({error}): update it, or set $CUDA_HOME to an older toolkit"
+        ) from error
+    return library
 
 
 def capture_graph(library: ctypes.CDLL, stream: int, queue: Callable[[], None]) -> int:

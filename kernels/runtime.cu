@@ -1,5 +1,5 @@
-// CUDA graph capture and replay, which pycuda does not offer, and the text of an error.
-#include "common.cuh"
+// What Python needs of the CUDA runtime besides launches. pycuda offers no graphs.
+#include "grid.cuh"
 
 // In thread-local mode, what other threads do on the GPU meanwhile neither fails nor spoils the capture.
 int pp_begin_capture(void* stream) {
@@ -21,5 +21,10 @@ int pp_replay_graph(void* graph, void* stream) {
 }
 
 int pp_destroy_graph(void* graph) { return cudaGraphExecDestroy(static_cast<cudaGraphExec_t>(graph)); }
+
+int pp_probe() {
+  cudaFuncAttributes attributes;
+  return cudaFuncGetAttributes(&attributes, pp::grid::sort_into_grid);
+}
 
 const char* pp_error_text(int status) { return cudaGetErrorString(static_cast<cudaError_t>(status)); }

@@ -1,0 +1,3 @@
+"""Stands in for pycuda: see driver.py."""
+
+VERSION_TEXT = "emulated"
