@@ -17,12 +17,12 @@ network:
   local_frames: true
   norm_after_pooling: true
   stages:
-    - samplers: [{count: 5120}]
+    - samplers: [{count: 4608}]
       groups: [{radius: 0.65, neighbours: 16, widths: [16, 32]}]
-    - samplers: [{count: 2560}]
+    - samplers: [{count: 2304}]
       groups: [{radius: 1.6, neighbours: 16, widths: [48, 64]}]
       merge: 64
-    - samplers: [{method: score, count: 384}]
+    - samplers: [{method: score, count: 448}]
       groups: [{radius: 3.2, neighbours: 24, widths: [64, 128]}]
   vote: [96]
   vote_range: [3, 3, 2]
@@ -31,7 +31,9 @@ network:
     - {level: candidates, radius: 1.2, neighbours: 8, widths: [64, 64]}
   head: [192, 128]
   refinement:
-    group: {level: 0, radius: 2.8, neighbours: 80, widths: [32, 96]}
+    groups:
+      - {radius: 2.8, neighbours: 64, widths: [32, 32, 64]}
+      - {radius: 0.9, neighbours: 20, widths: [32, 32]}
     head: [192, 128]
 boxes:
   score_threshold: 0.3
@@ -47,16 +49,16 @@ recipe:
   schedule: cosine
   gradient_norm: 10
   batch: 4
-  steps: 30000
+  steps: 26000
   share: 0.25
   aliases: {Van: Car, Person_sitting: Pedestrian}
   losses:
     beta: 0.1
     score: overlap
     margin: 0.4
-    weights: {centerness: 6, refined_score: 12, foreground: 3, corner: 0.05, dir_class: 0.4, dir_res: 0.5, refined_box: 1.5}
+    weights: {centerness: 6, refined_score: 12, foreground: 3, corner: 0.05, dir_class: 0.4, dir_res: 0.5, refined_box: 2}
   augmentation:
-    paste: {Car: 13, Pedestrian: 4, Cyclist: 2}
+    paste: {Car: 12, Pedestrian: 5, Cyclist: 2}
     paste_anywhere: true
     turn: 0
     scale: 0.05

@@ -13,9 +13,9 @@ network:
   local_frames: true
   norm_after_pooling: true
   stages:
-    - {samplers: [{count: 4096}], groups: [{radius: 0.9, neighbours: 16, widths: [32, 32]}]}
-    - {samplers: [{count: 1024}], groups: [{radius: 2.2, neighbours: 16, widths: [48, 64]}]}
-    - {samplers: [{count: 256}], groups: [{radius: 5.0, neighbours: 16, widths: [64, 96]}]}
+    - {samplers: [{count: 4096}], groups: [{radius: 0.9, neighbours: 24, widths: [32, 32]}]}
+    - {samplers: [{count: 1024}], groups: [{radius: 2.2, neighbours: 32, widths: [48, 64]}]}
+    - {samplers: [{count: 256}], groups: [{radius: 5.0, neighbours: 32, widths: [64, 96]}]}
     - {samplers: [{count: 64}], groups: [{radius: 12.0, neighbours: 16, widths: [96, 128]}]}
   propagation: [[96], [96], [64, 48], [48, 32]]
   input_skip: true
@@ -28,8 +28,9 @@ recipe:
   schedule: cosine
   gradient_norm: 5
   batch: 6
-  steps: 6000
+  steps: 4500
   share: 0.25
+  simulated: 0.12
   augmentation:
     paste: {Car: 2, Pedestrian: 2, Cyclist: 1}
     paste_anywhere: true

@@ -1,6 +1,7 @@
 """The tuned CPU operators equal their references, on ties, duplicates, empty balls and odd sizes."""
 
 import math
+from itertools import pairwise
 
 import pytest
 import torch
@@ -58,13 +59,18 @@ def test_feature_farthest_point_sample(size, columns):
 def test_shell_query(xyz):
     centres = torch.cat([xyz[:, ::3], xyz[:, ::5] + torch.randn_like(xyz[:, ::5]), xyz[:, :1] + 1e3], 1)
     shells = [(0, 0.5, 5), (0.5, 1.0, 32), (1.0, 4.0, 70)]
-    for ours, plain in zip(ops.shell_query(xyz, centres, shells), reference.shell_query(xyz, centres, shells), strict=True):
+    for ours, plain in zip(
+        ops.shell_query(xyz, centres, shells), reference.shell_query(xyz, centres, shells), strict=True
+    ):
         assert torch.equal(ours, plain)
 
 
 def test_three_nearest_and_interpolate(xyz):
     fine = torch.cat([xyz, xyz + torch.randn_like(xyz), xyz[:, :100] * 40], 1)
-    (indices, squared), (plain_indices, plain_squared) = ops.three_nearest(fine, xyz), reference.three_nearest(fine, xyz)
+    (indices, squared), (plain_indices, plain_squared) = (
+        ops.three_nearest(fine, xyz),
+        reference.three_nearest(fine, xyz),
+    )
     assert torch.equal(indices, plain_indices)
     assert torch.equal(squared, plain_squared)
     features, weights = torch.randn(2, xyz.shape[1], 21), torch.rand_like(fine)
@@ -81,11 +87,13 @@ def test_pool_groups(turned, widths):
     headings, reach = (torch.stack([angle.cos(), angle.sin()], 2), 1.0) if turned else (None, math.inf)
     arguments = (xyz, centres, torch.randn(2, 900, widths[0]), torch.randn(3, widths[0]))
     arguments += (ops.ball_query(xyz, centres, 1.5, 24), headings, reach)
-    layers = [Layer(torch.randn(b, a) / a, torch.randn(b)) for a, b in zip(widths, widths[1:], strict=False)]
+    layers = [Layer(torch.randn(b, a) / a, torch.randn(b)) for a, b in pairwise(widths)]
     rows = reference.group(*arguments)
     for layer in layers:
         rows = (rows @ layer.weight.T + layer.bias).relu()
     torch.testing.assert_close(ops.pool_groups(*arguments, layers), rows.amax(2), atol=1e-4, rtol=1e-4)
+    halved = [Layer(layer.weight.bfloat16(), layer.bias) for layer in layers]
+    torch.testing.assert_close(ops.pool_groups(*arguments, halved), rows.amax(2), atol=0.1, rtol=0.02)
 
 
 def test_linear_max_has_the_dense_gradient():

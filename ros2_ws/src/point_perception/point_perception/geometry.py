@@ -53,7 +53,7 @@ def move_boxes(
 
 
 def points_in_boxes(xyz: Floats, boxes: Floats, margin: float = 0.0) -> NDArray[np.int32]:
-    """(N,) index of the first box that holds each point, or -1. `margin` grows every side; columns past z are ignored."""
+    """(N,) index of the first box that holds each point, or -1. `margin` grows every side of the boxes."""
     return _first_box(np.ascontiguousarray(xyz, np.float32), np.ascontiguousarray(boxes, np.float32), float(margin))
 
 

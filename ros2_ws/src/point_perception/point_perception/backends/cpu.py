@@ -10,23 +10,18 @@ from point_perception.backends.base import Backend, BackendUnavailable, Outputs
 from point_perception.models.catalogue import ModelSource
 from point_perception.models.layers import set_precision
 from point_perception.models.loading import load_model
-from point_perception.ops.layer import serial_torch
+from point_perception.ops.layer import HAS_BF16, serial_torch
 from point_perception.ops.threads import parallel_map
 
 
-def has_bf16() -> bool:
-    """Whether this processor multiplies BF16 in hardware."""
-    return bool(torch.cpu._is_avx512_bf16_supported())
-
-
 class CpuBackend(Backend):
-    """Runs the two networks side by side. 'auto' is FP32, which gives the same results on every processor."""
+    """Runs the two networks side by side. 'auto' is FP32, which every processor has."""
 
     name = "cpu"
 
     def __init__(self, models: Mapping[str, ModelSource], precision: str) -> None:
         self.precision = "fp32" if precision == "auto" else precision
-        if precision == "fp16" or (precision == "bf16" and not has_bf16()):
+        if precision == "fp16" or (precision == "bf16" and not HAS_BF16):
             raise BackendUnavailable(f"this CPU has no {precision} arithmetic: use precision fp32")
         self._networks = {role: load_model(source) for role, source in models.items()}
         for network in self._networks.values():

@@ -53,7 +53,7 @@ class Network(Document):
 class Refinement(Document):
     """A second look at each box: its points, in the box's own frame, correct it and score it."""
 
-    group: Group
+    groups: tuple[Group, ...] = Field(min_length=1, max_length=4)
     head: Widths = Field(min_length=1)
 
 
@@ -79,7 +79,7 @@ class SegmenterNetwork(Network):
     input_skip: bool = False
     """Whether the last propagation also sees each point's own features."""
     head: Widths
-    dropout: float = Field(0.5, ge=0, lt=1)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _one_propagation_per_stage(self) -> "SegmenterNetwork":

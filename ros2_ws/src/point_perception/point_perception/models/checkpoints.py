@@ -66,7 +66,9 @@ def manifest_of(path: Path) -> Manifest:
     first, last = state.get("backbone.stages.0.groups.mlps.0.0.linear.weight"), state.get("class_output.linear.weight")
     if first is None or last is None:
         raise PerceptionError(f"{path} is not a checkpoint of 3DSSD or of PointNet++ segmentation")
-    preset = read_manifest(MANIFESTS / ("3dssd.yaml" if "vote_output.linear.weight" in state else "pointnet2-rooms.yaml"))
+    preset = read_manifest(
+        MANIFESTS / ("3dssd.yaml" if "vote_output.linear.weight" in state else "pointnet2-rooms.yaml")
+    )
     values, known = preset.model_dump(), {info.name: info for info in preset.classes}
     if len(names) != len(last):
         names = list(known) if len(known) == len(last) else [f"class {i + 1}" for i in range(len(last))]

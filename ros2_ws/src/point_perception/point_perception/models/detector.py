@@ -66,13 +66,15 @@ class Refiner(nn.Module):
 
     def __init__(self, spec: Refinement, network: DetectorNetwork, channels: dict[Any, int], classes: int) -> None:
         super().__init__()
-        self.groups = MultiScale([spec.group], channels, 0, network)
+        self.groups = MultiScale(spec.groups, channels, 0, network)
         self.head = MLP(self.groups.outputs + channels["head"] + 5, spec.head, network.bias, network.norm_eps)
         self.class_output, self.box_output = Output(self.head.outputs, classes), Output(self.head.outputs, 7)
 
     def forward(self, levels: dict[Any, Level], boxes: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         if self.training:
-            boxes = boxes + torch.randn_like(boxes) * boxes.new_tensor(_TRAINING_JITTER) * torch.rand_like(boxes[..., :1])
+            boxes = boxes + torch.randn_like(boxes) * boxes.new_tensor(_TRAINING_JITTER) * torch.rand_like(
+                boxes[..., :1]
+            )
         centres, sizes, yaw = boxes[..., :3].contiguous(), boxes[..., 3:6], boxes[..., 6:]
         headings = torch.cat([yaw.cos(), yaw.sin()], 2)
         pooled = self.groups(levels, centres, headings)

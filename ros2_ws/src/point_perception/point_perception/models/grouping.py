@@ -1,15 +1,15 @@
 """The heart of a set abstraction: neighbours of each centre go through a shared MLP and are max-pooled."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
 from point_perception import ops
 from point_perception.models.architecture import Group, Network
-from point_perception.models.layers import MLP, Folding
+from point_perception.models.layers import MLP, Dense, Folding
 from point_perception.ops import reference
 from point_perception.ops.cpu.linear_max import LinearMax
 from point_perception.ops.layer import Layer
@@ -29,7 +29,7 @@ def bearings(xyz: Tensor) -> Tensor:
     return torch.cat([x, y], -1) / (x * x + y * y).sqrt().clamp(min=1e-12)
 
 
-class GroupedMLP(MLP, Folding):
+class GroupedMLP(MLP, Dense, Folding):
     """One scale. Its first layer sees rows of [offset from the centre, features]."""
 
     def __init__(self, group: Group, features: int, network: Network) -> None:
@@ -46,7 +46,7 @@ class GroupedMLP(MLP, Folding):
         return ops.pool_groups(level.xyz, centres, terms, weight, indices, headings, self.reach, layers)
 
     def fold(self) -> tuple[Layer, Tensor, list[Layer]]:
-        first, *others = self
+        first, *others = cast("Iterable[Dense]", self)
         whole = first.fold_as(torch.float32)
         per_point = Layer(whole.weight[:, 3:].to(self.precision).contiguous(), whole.bias)
         layers = [dense.fold_as(self.precision) for dense in others]
@@ -54,7 +54,7 @@ class GroupedMLP(MLP, Folding):
 
     def _with_gradients(self, level: Level, centres: Tensor, headings: Tensor | None, indices: Tensor) -> Tensor:
         """The same on rows of real neighbours only: padding cannot change a maximum."""
-        first, *middle, last = self
+        first, *middle, last = cast("Iterable[Dense]", self)
         real = indices != indices[..., :1]
         real[..., 0] = True
         counts, slots = real.sum(2).flatten(), real.flatten().nonzero()[:, 0]

@@ -29,7 +29,9 @@ def load_model(model: str | os.PathLike[str] | ModelSource) -> Detector | Segmen
             state, wanted = read_weights(source.weights), network.state_dict()
             for name in sorted(wanted.keys() | state.keys()):
                 if name not in state or name not in wanted or state[name].shape != wanted[name].shape:
-                    raise PerceptionError(f"{source.weights} does not fit {source.manifest.name}: they differ at {name}")
+                    raise PerceptionError(
+                        f"{source.weights} does not fit {source.manifest.name}: they differ at {name}"
+                    )
                 if not state[name].isfinite().all():
                     raise PerceptionError(f"{source.weights} is damaged: {name} is not finite")
             network.load_state_dict(state)

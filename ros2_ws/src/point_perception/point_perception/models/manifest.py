@@ -36,7 +36,7 @@ class Input(Document):
     """Lowest and highest point to keep, above the local ground."""
     voxel: float = Field(ge=0.01)
     ground_voxel: float = Field(ge=0.01)
-    field_of_view: float = Field(360, gt=0, le=360)
+    field_of_view: float = Field(default=360, gt=0, le=360)
     """Degrees, about +x."""
     views: PositiveInt = 1
     """Turns of that view that cover the circle; they run as one batch."""
@@ -45,12 +45,12 @@ class Input(Document):
 class Boxes(Document):
     """From candidates to reported boxes."""
 
-    score_threshold: float = Field(0.3, ge=0, le=1)
-    nms_overlap: float = Field(0.1, ge=0, le=1)
+    score_threshold: float = Field(default=0.3, ge=0, le=1)
+    nms_overlap: float = Field(default=0.1, ge=0, le=1)
     nms_across_classes: bool = False
     nms_turned: bool = False
     """Measure overlap along the better box's axes rather than the cloud's, so that it does not depend on bearing."""
-    limit: int = Field(100, gt=0, le=10_000)
+    limit: int = Field(default=100, gt=0, le=10_000)
     average_within: PositiveFloat | None = None
     """Candidates of its class within so many metres of a kept box are averaged into it."""
 

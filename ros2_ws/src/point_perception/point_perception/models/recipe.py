@@ -18,14 +18,14 @@ class Losses(Document):
     """What the score learns: how central the candidate is, or how good its box is."""
     margin: NonNegativeFloat = 0
     """Metres by which a true box is grown to collect seeds and candidates."""
-    weights: dict[str, NonNegativeFloat] = {}
+    weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
     """Weights of the losses that do not count once."""
 
 
 class Augmentation(Document):
     """Random changes to each training scene. Angles are in degrees, either way."""
 
-    paste: dict[str, NonNegativeInt] = {}
+    paste: dict[str, NonNegativeInt] = Field(default_factory=dict)
     """Up to so many objects of each class are taken from other frames."""
     paste_anywhere: bool = False
     """Turn pasted objects about the sensor to any bearing in view, and let them hide what is behind."""
@@ -52,9 +52,11 @@ class Recipe(Document):
     batch: PositiveInt = 16
     epochs: PositiveInt = 80
     steps: PositiveInt | None = None
-    share: float = Field(1, gt=0, le=1)
+    share: float = Field(default=1, gt=0, le=1)
     """The part of the model's view that one training scene covers; point counts shrink with it."""
-    aliases: dict[str, str] = {}
+    simulated: Chance = 0
+    """For a segmenter, the share of scenes that are simulated streets."""
+    aliases: dict[str, str] = Field(default_factory=dict)
     """Labels that are taught as another class, such as Van: Car."""
     losses: Losses = Losses()
     augmentation: Augmentation = Augmentation()

@@ -1,4 +1,4 @@
-"""PointNet++ for segmentation (Qi et al., NeurIPS 2017): features go down through the stages and back to every point."""
+"""PointNet++ for segmentation (Qi et al., NeurIPS 2017): features go down the stages and back to every point."""
 
 from typing import NamedTuple
 

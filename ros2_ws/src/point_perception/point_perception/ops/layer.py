@@ -8,7 +8,11 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+HAS_BF16 = bool(torch.cpu._is_avx512_bf16_supported())
+"""Whether this processor multiplies BF16 in hardware."""
+
+_X86 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+_ONEDNN = [torch.float32] * _X86 + [torch.bfloat16] * (_X86 and HAS_BF16)
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Layer:
     def __call__(self, rows: Tensor, *, bias: bool = True, relu: bool = True) -> Tensor:
         """The layer applied to the last axis, in the weight's precision."""
         rows, offset = rows.to(self.weight.dtype), self._bias if bias else None
-        if _ONEDNN and rows.is_cpu and rows.dtype != torch.float16 and not torch.onnx.is_in_onnx_export():
+        if rows.is_cpu and rows.dtype in _ONEDNN and not torch.onnx.is_in_onnx_export():
             # Weights packed once and a fused ReLU; torch's default product also neglects AMD processors.
             fused: Tensor = torch.ops.mkldnn._linear_pointwise(
                 rows, self._packed, offset, "relu" if relu else "none", [], ""

@@ -12,7 +12,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from point_perception.ops import reference
 from point_perception.ops.cpu import farthest_point_sample as cpu_fps
 from point_perception.ops.cpu import feature_farthest_point_sample as cpu_feature_fps
 from point_perception.ops.cpu import interpolate as cpu_interpolate
@@ -113,12 +112,11 @@ def pool_groups(
     if headings is None:
         headings = torch.tensor([1.0, 0.0]).expand(*centres.shape[:2], 2)
 
-    def pool(*cloud: Any) -> NDArray[np.float32]:
-        points, around, shares, members, turns = cloud
-        limit = min(reach, 1e30)  # The kernel assumes finite numbers.
-        return cpu_pool_groups.pool_groups(points, around, shares, _array(weight), members, turns, limit, layers)
+    def pool(cloud: int) -> NDArray[np.float32]:
+        points, around, members, turns = (_array(tensor[cloud]) for tensor in (xyz, centres, indices, headings))
+        return cpu_pool_groups.pool_groups(points, around, terms[cloud], weight, members, turns, reach, layers)
 
-    return _batched(_each_cloud(pool, xyz, centres, terms, indices, headings))
+    return _batched(parallel_map(pool, range(len(xyz))))
 
 
 def three_nearest(fine: Tensor, coarse: Tensor) -> tuple[Tensor, Tensor]:
@@ -134,7 +132,10 @@ def three_nearest(fine: Tensor, coarse: Tensor) -> tuple[Tensor, Tensor]:
 def interpolate(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     """(B, N, C) sums of the rows of (B, M, C) features at (B, N, 3) indices, times (B, N, 3) weights."""
     if torch.is_grad_enabled() and features.requires_grad:
-        return reference.interpolate(features, indices, weights)
+        rows = indices + torch.arange(len(indices), device=indices.device)[:, None, None] * features.shape[1]
+        table, shares = features.flatten(0, 1).float(), weights.flatten(0, 1)
+        sums = torch.nn.functional.embedding_bag(rows.flatten(0, 1), table, mode="sum", per_sample_weights=shares)
+        return sums.view(*indices.shape[:2], -1)
     if cuda := _cuda(features):
         return cuda.interpolate(features, indices, weights)  # type: ignore[no-any-return]
     return _batched(_each_cloud(cpu_interpolate.interpolate, features, indices, weights))

@@ -48,11 +48,11 @@ def find_mounting(points: F32, settings: Settings, base_from_sensor: F64 | None)
 def _lowest_per_cell(points: F32, rotation: F32) -> F64:
     """(cells, 3) the lowest point of each occupied cell, after the rotation."""
     cells = np.full((_PLANE_CELLS * _PLANE_CELLS, 3), np.inf, np.float32)
+    scale, middle = np.float32(1 / _PLANE_CELL), np.float32(_PLANE_CELLS / 2)
     for i in range(len(points)):
         x, y, z = rotated(rotation, points[i, 0], points[i, 1], points[i, 2])
-        u, v = x / _PLANE_CELL + _PLANE_CELLS / 2, y / _PLANE_CELL + _PLANE_CELLS / 2
-        if 0 <= u < _PLANE_CELLS and 0 <= v < _PLANE_CELLS:
-            cell = np.uint32(int(u) * _PLANE_CELLS + int(v))
+        if max(abs(x), abs(y)) * scale < middle - np.float32(0.01):
+            cell = np.uint32(np.int32(x * scale + middle) * _PLANE_CELLS + np.int32(y * scale + middle))
             if z < cells[cell, 2]:
                 cells[cell, 0], cells[cell, 1], cells[cell, 2] = x, y, z
     return cells[cells[:, 2] < np.inf].astype(np.float64)

@@ -13,9 +13,12 @@ from point_perception.pipeline.sample import Sample
 
 Ids = NDArray[np.uint16]
 
+CONFIDENT = 0.5
+"""From this score on a box labels its points, whatever the threshold for reporting boxes."""
+
 _BOX_MARGIN = 0.1
+_FEWEST_POINTS = 3
 _ABOVE_THE_ROAD = 0.15
-_CONFIDENT = 0.5
 _NOTHING = ClassInfo(name="unlabelled", colour=(90, 90, 90))
 
 
@@ -27,6 +30,7 @@ class Legend:
         self.names = tuple(info.name for info in labels)
         self.colours = np.array([info.colour for info in labels], np.uint8)
         self.groups = (_NOTHING.name, *(info.group for info in labels[1:]))
+        self.class_names = tuple(info.name for info in boxes)
         self.class_colours = {info.name: info.colour for info in boxes}
         self.label_of_class = np.array([self.names.index(c.label) if c.label in self.names else 0 for c in boxes], int)
 
@@ -46,12 +50,20 @@ def spread_labels(logits: F32, sample: Sample, points: F32) -> Ids:
     return labels
 
 
-def claim_points(points: F32, labels: Ids, found: Boxes, legend: Legend) -> Ids:
-    """(V,) instances. The points of a confident box also get its label, in place, but for the road under it."""
+def occupied(found: Boxes, points: F32) -> tuple[Boxes, I32]:
+    """The boxes that hold enough points to be objects, and (V,) the first of them that holds each point, or -1."""
     owners = points_in_boxes(points, found.boxes, _BOX_MARGIN)
-    claimed = np.where(found.scores >= _CONFIDENT, legend.label_of_class[found.classes], 0)
-    _relabel(points, owners, found.boxes[:, 2] - found.boxes[:, 5] / 2 + np.float32(_ABOVE_THE_ROAD), claimed, labels)
-    return (owners + 1).astype(np.uint16)
+    held = np.flatnonzero(owners >= 0)
+    real = np.bincount(owners[held], minlength=len(found.boxes)) >= _FEWEST_POINTS
+    owners[held] = np.where(real, real.cumsum() - 1, -1)[owners[held]]
+    return Boxes(found.boxes[real], found.scores[real], found.classes[real]), owners
+
+
+def claim_points(points: F32, owners: I32, found: Boxes, legend: Legend, labels: Ids) -> None:
+    """Give the points of each confident box its label, but for the road under it."""
+    claimed = np.where(found.scores >= CONFIDENT, legend.label_of_class[found.classes], 0)
+    floors = (found.boxes[:, 2] - found.boxes[:, 5] / 2 + _ABOVE_THE_ROAD).astype(np.float32)
+    _relabel(points, owners, floors, claimed, labels)
 
 
 @kernel

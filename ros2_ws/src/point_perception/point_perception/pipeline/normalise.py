@@ -53,7 +53,7 @@ def _valid_points(points: F32, min_range: np.float32, body: F32) -> tuple[F32, N
         valid[row, 0], valid[row, 1], valid[row, 2], valid[row, 3], rows[row] = x, y, z, intensity, i
         count += 1
         if abs(intensity) < np.inf:
-            measured, total = measured + 1, total + max(intensity, np.float32(0))
+            measured, total = measured + 1, total + max(intensity, 0.0)
     return valid[:count], rows[:count], total / max(measured, 1)
 
 

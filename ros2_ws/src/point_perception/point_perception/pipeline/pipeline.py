@@ -15,7 +15,7 @@ from point_perception.ops.cpu.arrays import F32
 from point_perception.ops.threads import parallel_map
 from point_perception.pipeline.boxes import NO_BOXES, select_boxes
 from point_perception.pipeline.ground import F64, elevations
-from point_perception.pipeline.labels import Legend, claim_points, spread_labels
+from point_perception.pipeline.labels import CONFIDENT, Legend, claim_points, occupied, spread_labels
 from point_perception.pipeline.normalise import Levelled, normalise
 from point_perception.pipeline.result import Result
 from point_perception.pipeline.sample import Sample, sample
@@ -55,25 +55,28 @@ class Pipeline:
         outputs = self.backend.infer({role: s.batch for role, s in samples.items()}) if samples else {}
         clock.lap("networks")
 
-        found, class_names = NO_BOXES, self.detector.manifest.class_names if self.detector else ()
+        found, threshold = NO_BOXES, self.settings.score_threshold
         if self.detector and "detector" in outputs:
-            manifest, stated = self.detector.manifest, self.settings.score_threshold
-            found = select_boxes(outputs["detector"], manifest, manifest.score_threshold if stated is None else stated)
+            threshold = self.detector.manifest.score_threshold if threshold is None else threshold
+            found = select_boxes(outputs["detector"], self.detector.manifest, min(threshold, CONFIDENT))
+        found, owners = occupied(found, cloud.points)
+        reported = int((found.scores >= (threshold or 0)).sum())
         own_labels = np.zeros(len(cloud.points), np.uint16)
         if "segmenter" in outputs:
             own_labels = spread_labels(outputs["segmenter"].logits, samples["segmenter"], cloud.points)
-        own_instances = claim_points(cloud.points, own_labels, found, self._legend)
+        claim_points(cloud.points, owners, found, self._legend, own_labels)
+        own_instances = (owners + 1).astype(np.uint16) * (owners < reported)
         labels, instances = own_labels, own_instances
         if len(cloud.rows) < len(rows):
             labels, instances = np.zeros((2, len(rows)), np.uint16)
             labels[cloud.rows], instances[cloud.rows] = own_labels, own_instances
-        boxes, orientations = move_boxes(found.boxes, np.linalg.inv(cloud.mounting.level_from_sensor))
+        boxes, orientations = move_boxes(found.boxes[:reported], np.linalg.inv(cloud.mounting.level_from_sensor))
         clock.lap("finish")
         return Result(
             boxes=boxes,
             orientations=orientations,
-            scores=found.scores,
-            classes=[class_names[index] for index in found.classes],
+            scores=found.scores[:reported],
+            classes=[self._legend.class_names[index] for index in found.classes[:reported]],
             labels=labels,
             instances=instances,
             label_names=self._legend.names,

@@ -42,7 +42,7 @@ class Sample(NamedTuple):
 
 def view_yaws(spec: Input) -> NDArray[np.float64]:
     """The bearing at which each view looks."""
-    return np.arange(spec.views) * (2 * np.pi / spec.views)
+    return np.linspace(0, 2 * np.pi, spec.views, endpoint=False)
 
 
 def sample(points: F32, elevation: F32, spec: Input) -> Sample:
@@ -77,10 +77,19 @@ def _voxelise(
     fine, coarse, shift = np.float32(1 / size), np.float32(1 / ground_size), np.float32(1 << 17)
     for i in range(len(points)):
         x, y, z, on_ground = points[i, 0], points[i, 1], points[i, 2], elevation[i] < GROUND
-        inside = (x * x + y * y < max_range * max_range) & (abs(z) < _TALLEST) & (low <= elevation[i]) & (elevation[i] <= high)
+        inside = (
+            (x * x + y * y < max_range * max_range)
+            & (abs(z) < _TALLEST)
+            & (low <= elevation[i])
+            & (elevation[i] <= high)
+        )
         scale = coarse if on_ground else fine
         # Layers are centred on z = 0, so that flat ground is not cut in two.
-        u, v, w = np.int32(x * scale + shift), np.int32(y * scale + shift), np.int32(z * scale + np.float32(0.5) + shift)
+        u, v, w = (
+            np.int32(x * scale + shift),
+            np.int32(y * scale + shift),
+            np.int32(z * scale + np.float32(0.5) + shift),
+        )
         keys[i] = (np.int64(u) << 40 | np.int64(v) << 20 | np.int64(w) << 1 | on_ground) if inside else 0
 
     bits = max(8, math.ceil(math.log2(1.25 * len(points) + 1)))
@@ -105,12 +114,12 @@ def _voxelise(
                 voxel = slots[slot]
         voxel_of_point[i] = voxel
         if voxel >= 0:
-            row = np.uint32(voxel)
+            own = np.uint32(voxel)
             for column in range(4):
-                table[row, column] += points[i, column]
-            table[row, 4] += elevation[i]
-            table[row, 5] += (points[i, 2] - table[row, 6]) ** 2
-            table[row, 7] += 1
+                table[own, column] += points[i, column]
+            table[own, 4] += elevation[i]
+            table[own, 5] += (points[i, 2] - table[own, 6]) ** 2
+            table[own, 7] += 1
     for row in range(count):
         share = 1 / table[row, 7]
         for column in range(6):

@@ -14,37 +14,43 @@ Box = tuple[float, float, float, float, float, float]
 class Settings(Document):
     """Everything but the cloud that a result depends on. None means: find it out."""
 
-    detector: str | None = Field("3dssd-lite", description="Box model: a name, a manifest, a checkpoint or 'none'.")
+    detector: str | None = Field(
+        default="3dssd-lite", description="Box model: a name, a manifest, a checkpoint or 'none'."
+    )
     segmenter: str | None = Field(
-        "pointnet2-lite", description="Label model: a name, a manifest, a checkpoint or 'none'."
+        default="pointnet2-lite", description="Label model: a name, a manifest, a checkpoint or 'none'."
     )
     backend: Literal["auto", "tensorrt", "cuda", "cpu"] = Field(
-        "auto", description="What runs the networks. 'auto' takes the fastest that works."
+        default="auto", description="What runs the networks. 'auto' takes the fastest that works."
     )
     precision: Literal["auto", "fp32", "fp16", "bf16"] = Field(
-        "auto", description="Arithmetic for features: fp16 on a GPU, bf16 on a CPU. Coordinates are always FP32."
+        default="auto",
+        description="Arithmetic for features: fp16 on a GPU, bf16 on a CPU. Coordinates are always FP32.",
     )
     score_threshold: float | None = Field(
-        None, ge=0, le=1, description="Lowest score of a reported box. Default: the model's own."
+        default=None, ge=0, le=1, description="Lowest score of a reported box. Default: the model's own."
     )
     sensor_height: float | None = Field(
-        None, ge=-10, le=100, description="Metres from the ground up to the cloud's origin. Default: estimated."
+        default=None, ge=-10, le=100, description="Metres from the ground up to the cloud's origin. Default: estimated."
     )
     sensor_roll: float | None = Field(
-        None, ge=-180, le=180, description="Degrees about x; 180 is upside down. Default: estimated."
+        default=None, ge=-180, le=180, description="Degrees about x; 180 is upside down. Default: estimated."
     )
     sensor_pitch: float | None = Field(
-        None, ge=-90, le=90, description="Degrees about y; positive looks down. Default: estimated."
+        default=None, ge=-90, le=90, description="Degrees about y; positive looks down. Default: estimated."
     )
     intensity_field: str | None = Field(
-        None, description="The field that holds intensity. Default: found by its name."
+        default=None, description="The field that holds intensity. Default: found by its name."
     )
     intensity_scale: float | None = Field(
-        None, gt=0, description="The intensity of a fully reflective surface, such as 255. Default: estimated."
+        default=None, gt=0, description="The intensity of a fully reflective surface, such as 255. Default: estimated."
     )
-    min_range: float = Field(1.0, ge=0, description="Returns nearer than this many metres are the robot's own body.")
+    min_range: float = Field(
+        default=1.0, ge=0, description="Returns nearer than this many metres are the robot's own body."
+    )
     body_box: Box | None = Field(
-        None, description="The robot's own body in the cloud's frame: lowest x, y, z, then highest x, y, z, in metres."
+        default=None,
+        description="The robot's own body in the cloud's frame: lowest x, y, z, then highest x, y, z, in metres.",
     )
 
     @field_validator("detector", "segmenter", mode="before")

@@ -1,5 +1,6 @@
 """Random changes to a training scene: 3DSSD's published ones, and those that imitate other sensors."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ def wedge(scene: Scene, bearing: float, half_view: float) -> Scene:
     x, y = scene.points[:, 0], scene.points[:, 1]
     matrix = np.eye(4)
     matrix[:3, :3] = yaw_matrices(np.array([-bearing]))[0]
-    cos, sin, limit = np.float32([np.cos(bearing), np.sin(bearing), np.cos(half_view)])
+    cos, sin, limit = math.cos(bearing), math.sin(bearing), math.cos(half_view)
     return scene.only(x * cos + y * sin >= limit * np.sqrt(x * x + y * y)).moved(matrix)
 
 
@@ -32,9 +33,10 @@ def augment(scene: Scene, spec: Augmentation, random: np.random.Generator) -> Sc
         scene = _jitter_objects(scene, spec, random)
 
     mirror, scale = random.choice([-1, 1]), 1 + random.uniform(-spec.scale, spec.scale)
-    factors = np.float32([scale, scale * mirror, scale, 1, scale, scale, scale, mirror])
+    factors = np.array([scale, scale * mirror, scale, 1, scale, scale, scale, mirror], np.float32)
     scene = replace(scene, points=scene.points * factors[:4], boxes=scene.boxes * np.delete(factors, 3))
-    matrix = Mounting(0, *random.uniform(-spec.tilt, spec.tilt, 2), "stated").level_from_sensor
+    roll, pitch = random.uniform(-spec.tilt, spec.tilt, 2)
+    matrix = Mounting(0, roll, pitch, "stated").level_from_sensor
     matrix[:3, :3] = yaw_matrices(np.radians(random.uniform(-spec.turn, spec.turn, 1)))[0] @ matrix[:3, :3]
     matrix[:3, 3] = random.uniform(-spec.shift, spec.shift, 3) * (1, 1, 0.1)
     scene = scene.moved(matrix)

@@ -1,5 +1,6 @@
 """Training batches. Each is a function of its step alone, so that a resumed run continues exactly."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from point_perception.evaluation.kitti import KittiFolder
 from point_perception.geometry import points_in_boxes
 from point_perception.models.losses import Truth
 from point_perception.models.manifest import Manifest
@@ -15,10 +15,9 @@ from point_perception.pipeline.ground import elevations
 from point_perception.pipeline.sample import sample
 from point_perception.training.augment import augment, wedge
 from point_perception.training.objects import Paster
-from point_perception.training.scenes import IGNORED, Scene, Scenes
+from point_perception.training.scenes import IGNORED, Scene, Source
 
 _CAMERA_HALF_VIEW = np.radians(41)
-_BACKGROUND_SHARE = 0.25
 _NARROW_SHARE = 0.3
 _FEWEST_POINTS = 3
 
@@ -35,12 +34,17 @@ class Batch(NamedTuple):
 
 
 class Batches(Dataset[Batch]):
-    """Item i is the batch of step i for one process."""
+    """Item i is the batch of step i for one process. Scenes come from `scenes`, but for the shares of `others`."""
 
     def __init__(
-        self, manifest: Manifest, scenes: Scenes, backgrounds: Scenes | None, paster: Paster | None, seed: tuple[int, int]
+        self,
+        manifest: Manifest,
+        scenes: Source,
+        others: Sequence[tuple[Source, float]],
+        paster: Paster | None,
+        seed: tuple[int, int],
     ) -> None:
-        self.recipe, self.scenes, self.backgrounds, self.paster = manifest.recipe, scenes, backgrounds, paster
+        self.recipe, self.scenes, self.others, self.paster = manifest.recipe, scenes, others, paster
         self.seed, self.half_view = seed, np.radians(manifest.input.field_of_view / 2) * manifest.recipe.share
         one_view = {"points": round(manifest.input.points * self.recipe.share), "views": 1, "field_of_view": 360}
         self.input = manifest.input.model_copy(update=one_view)
@@ -66,11 +70,11 @@ class Batches(Dataset[Batch]):
         return Batch(torch.from_numpy(np.stack(points)), torch.from_numpy(np.stack(labels)), truth)
 
     def _scene(self, random: np.random.Generator) -> Scene:
-        source = self.backgrounds if self.backgrounds and random.random() < _BACKGROUND_SHARE else self.scenes
+        source = next((other for other, share in self.others if random.random() < share), self.scenes)
         scene, half_view = source.draw(random), self.half_view
         if self.recipe.share < 1 and random.random() < _NARROW_SHARE:
             half_view *= random.uniform(0.25, 0.8)  # A narrow sensor's cloud gets more centres per metre.
-        if isinstance(source.folder, KittiFolder):
+        if source.camera_view:
             slack = _CAMERA_HALF_VIEW - half_view
             scene = wedge(scene, random.uniform(-slack, slack), half_view) if slack > 0 else scene
             half_view = min(half_view, _CAMERA_HALF_VIEW)

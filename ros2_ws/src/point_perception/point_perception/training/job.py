@@ -15,8 +15,11 @@ from point_perception.models.checkpoints import read_weights
 from point_perception.models.loading import build_network
 from point_perception.models.manifest import ClassInfo, Manifest
 from point_perception.training.batches import Batches
+from point_perception.training.extra_scenes import ModelLabelledScenes, SimulatedScenes
 from point_perception.training.objects import Paster, collect_objects
-from point_perception.training.scenes import Folder, Scenes, class_index, hold_out
+from point_perception.training.scenes import Folder, Scenes, Source, class_indices, hold_out
+
+_BORROWED_STREETS, _MODEL_LABELLED = 0.25, 0.35  # Shares of the scenes.
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Job:
     steps: int | None = None
     batch: int | None = None
     seed: int = 0
+    teacher: str | None = None
 
     def manifest(self) -> Manifest:
         """The model's manifest, with this job's classes and sizes."""
@@ -50,7 +54,9 @@ class Job:
     def network(self, manifest: Manifest) -> nn.Module:
         """The network to train, sized for the recipe's share of the view."""
         torch.manual_seed(self.seed)
-        network = build_network(manifest.model_copy(update={"network": scaled(manifest.network, manifest.recipe.share)}))
+        network = build_network(
+            manifest.model_copy(update={"network": scaled(manifest.network, manifest.recipe.share)})
+        )
         if self.fine_tune:
             source = find_model(self.model)
             if source.weights is None:
@@ -66,25 +72,33 @@ class Job:
                         state[name][row] = tensor[before.index(kept)] if kept in before else state[name][row]
         return network
 
-    def batches(self, manifest: Manifest, rank: int) -> tuple[Batches, Folder, list[str]]:
-        """The batches of one process, and the folder and frames to validate on."""
+    def batches(self, manifest: Manifest, rank: int) -> tuple[Batches, Scenes, list[str]]:
+        """The batches of one process, the frames that they come from, and those of the same folder to validate on."""
         detection = manifest.task == "detection"
         folder: Folder = (KittiFolder if detection else SemanticKittiFolder)(self.data, self.split)
         training, held = hold_out(folder, self.hold_out)
         labelled = set(LABEL_NAMES)
         if isinstance(folder, KittiFolder):
             labelled = {name for frame in training for name in folder.objects(frame).names}
-        taught = {class_index(manifest, name) for name in labelled}
+        taught = set(class_indices(manifest, labelled).tolist())
         if missing := [name for index, name in enumerate(manifest.class_names) if index not in taught]:
             raise PerceptionError(
                 f"the training frames have no {missing[0]!r}: choose --classes among {', '.join(sorted(labelled))}"
             )
-        backgrounds, objects = None, folder if isinstance(folder, KittiFolder) else None
+        if self.teacher and (detection or not self.borrow):
+            raise PerceptionError("--teacher labels the scans of --borrow for a segmenter, and needs both")
+        others: list[tuple[Source, float]] = []
+        objects = folder if isinstance(folder, KittiFolder) else None
         if self.borrow and detection:
             streets = SemanticKittiFolder(self.borrow, "train")
-            backgrounds = Scenes(streets, streets.frames, manifest)
+            others.append((Scenes(streets, streets.frames, manifest), _BORROWED_STREETS))
         elif self.borrow:
             objects = KittiFolder(self.borrow, "train")
-        pasting = objects is not None and manifest.recipe.augmentation.paste
+            if self.teacher:
+                others.append((ModelLabelledScenes(objects, objects.frames, manifest, self.teacher), _MODEL_LABELLED))
+        if manifest.recipe.simulated and not detection:
+            others.append((SimulatedScenes(manifest), manifest.recipe.simulated))
+        pasting = manifest.recipe.augmentation.paste
         paster = Paster(collect_objects(objects, set(held)), manifest) if objects and pasting else None
-        return Batches(manifest, Scenes(folder, training, manifest), backgrounds, paster, (self.seed, rank)), folder, held
+        scenes = Scenes(folder, training, manifest)
+        return Batches(manifest, scenes, others, paster, (self.seed, rank)), scenes, held

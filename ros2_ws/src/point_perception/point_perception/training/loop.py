@@ -30,12 +30,12 @@ _VALIDATIONS = 10
 
 def train(job: Job) -> dict[str, float]:
     """Train, or go on where the same job stopped. Returns the held-out figures of the weights that were kept."""
-    with _processes() as (device, rank, world):
+    with processes() as (device, rank, world):
         return Trainer(job, device, rank, world).run()
 
 
 @contextmanager
-def _processes() -> Iterator[tuple[torch.device, int, int]]:
+def processes() -> Iterator[tuple[torch.device, int, int]]:
     """This process's device, its rank and the number of processes."""
     world, gpu = int(os.environ.get("WORLD_SIZE", "1")), torch.cuda.is_available()
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0"))) if gpu else torch.device("cpu")
@@ -55,11 +55,13 @@ class Trainer:
 
     def __init__(self, job: Job, device: torch.device, rank: int, world: int) -> None:
         self.job, self.device, self.rank, self.manifest = job, device, rank, job.manifest()
-        self.batches, self.folder, self.held_out = job.batches(self.manifest, rank)
-        recipe, frames = self.manifest.recipe, self.batches.scenes.frames
+        self.batches, scenes, self.held_out = job.batches(self.manifest, rank)
+        self.folder, recipe, frames = scenes.folder, self.manifest.recipe, scenes.frames
         self.steps = recipe.steps or math.ceil(recipe.epochs * len(frames) / (recipe.batch * world))
         identity = {"frames": frames, "seed": job.seed, "length": self.steps, "start": job.fine_tune}
-        self.out = RunFolder(job.out, self.manifest, identity | {"borrowing": job.borrow is not None})
+        self.out = RunFolder(
+            job.out, self.manifest, identity | {"borrowing": bool(job.borrow), "teacher": bool(job.teacher)}
+        )
         self.network = job.network(self.manifest).to(device).train()
         self.optimisers = make_optimisers(self.network, recipe)
         self.step, self.best = 0, dict[str, float]()
@@ -69,7 +71,8 @@ class Trainer:
             for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
                 optimiser.load_state_dict(saved)
         self.replicas = nn.parallel.DistributedDataParallel(self.network) if world > 1 else self.network
-        self.console, self.curves = Console(stderr=True, quiet=rank > 0, markup=False), None
+        self.console = Console(stderr=True, quiet=rank > 0, markup=False)
+        self.curves: Any = None
 
     def run(self) -> dict[str, float]:
         """Train to the last step."""
@@ -84,7 +87,7 @@ class Trainer:
         saved_at, summed, interval = time.monotonic(), 0, math.ceil(self.steps / _VALIDATIONS)
         bar = track(loader, f"Training {self.manifest.name}", self.steps, completed=self.step, console=self.console)
         for batch in bar:
-            sums.update(self._learn(batch.to(self.device)))
+            sums.update(self.learn(batch.to(self.device)))
             self.step, summed = self.step + 1, summed + 1
             checking = self.step % interval == 0 or self.step == self.steps
             if self.rank == 0 and (checking or self.step % _LOG_EVERY == 0):
@@ -99,7 +102,8 @@ class Trainer:
             self.curves.close()
         return self.best
 
-    def _learn(self, batch: Batch) -> dict[str, Any]:
+    def learn(self, batch: Batch) -> dict[str, float]:
+        """One update of the weights. Returns the losses."""
         recipe = self.manifest.recipe
         torch.manual_seed((self.job.seed << 40) + (self.rank << 28) + self.step)
         # Features drop to BF16 on GPUs that have it. Coordinates and the output layers stay FP32.
@@ -118,21 +122,22 @@ class Trainer:
         return {name: loss.item() for name, loss in losses.items()}
 
     def _validate(self) -> None:
-        """Keep these weights if they are the best so far, or if nothing can tell."""
+        """Keep the best of the last quarter's checkpoints; an earlier one that beats them on a few frames is luck."""
         weights = self.out.save_weights(LAST, self.network)
         figures = validate(weights, self.manifest, self.folder, self.held_out) if self.held_out else {}
         if figures:
             self._report("held_out", figures)
             self.console.print(f"step {self.step}, held out: " + ", ".join(f"{k} {v:.1f}" for k, v in figures.items()))
         if figures.get("score", 0) >= self.best.get("score", 0):
-            self.best = figures
+            self.best = figures if self.step > 0.75 * self.steps else {}
             self.out.save_weights(BEST, self.network)
 
     def _report(self, kind: str, figures: dict[str, float]) -> None:
         figures = {f"{kind}/{name}": value for name, value in figures.items()}
         self.out.log(self.step, figures)
-        for name, value in figures.items() if self.curves else ():
-            self.curves.add_scalar(name, value, self.step)
+        if self.curves:
+            for name, value in figures.items():
+                self.curves.add_scalar(name, value, self.step)
 
     def _save(self) -> None:
         if self.rank == 0:

@@ -44,7 +44,7 @@ def make_optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opti
     hidden = [module.linear.weight for module in network.modules() if isinstance(module, Dense)]
     rest = [parameter for parameter in network.parameters() if all(parameter is not matrix for matrix in hidden)]
     if recipe.optimiser == "adamw":
-        return [torch.optim.AdamW([{"params": hidden}, {"params": rest, "weight_decay": 0}], rate, weight_decay=decay)]
+        return [torch.optim.AdamW(hidden, rate, weight_decay=decay), torch.optim.AdamW(rest, rate, weight_decay=0)]
     if not hasattr(torch.optim, "Muon"):
         raise PerceptionError("this recipe's optimiser, Muon, needs torch 2.9 or later: upgrade, or set it to adamw")
     return [

@@ -15,14 +15,13 @@ from point_perception.pipeline.ground import elevations
 from point_perception.pipeline.normalise import normalise
 from point_perception.pipeline.sample import GROUND
 from point_perception.pipeline.settings import Settings
-from point_perception.training.scenes import Scene
+from point_perception.training.scenes import POINT_LABELS, Scene
 
 _FEWEST_POINTS = 5
 _TRIES = 4
 _CELL, _CELLS = 0.4, 512
 _FOOTPRINT = np.stack(np.meshgrid(np.linspace(-0.5, 0.5, 13), np.linspace(-0.5, 0.5, 6), [0]), -1).reshape(-1, 3)
 _RAY = np.radians([0.25, 0.45])  # The bearing and the elevation that one return covers.
-_SEGMENTER_LABELS = {"Car": "car", "Pedestrian": "person", "Cyclist": "bicyclist"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Paster:
     def __init__(self, bank: ObjectBank, manifest: Manifest) -> None:
         self.bank, self.manifest, self.spec = bank, manifest, manifest.recipe.augmentation
         taught_as = np.array([manifest.recipe.aliases.get(name, name) for name in bank.names], str)
-        aliases: Mapping[str, str] = _SEGMENTER_LABELS if manifest.task == "segmentation" else {}
+        aliases: Mapping[str, str] = POINT_LABELS if manifest.task == "segmentation" else {}
         self.choices = {}
         for name, count in self.spec.paste.items():
             if aliases.get(name, name) in manifest.class_names and len(rows := np.flatnonzero(taught_as == name)):
@@ -89,7 +88,7 @@ class Paster:
             turn = np.where(stays, 0, random.uniform(-half_view, half_view, len(rows)) - bearing)
         turns, placed = yaw_matrices(turn).astype(np.float32), boxes.copy()
         placed[:, :3], placed[:, 6] = (turns @ boxes[:, :3, None])[..., 0], boxes[:, 6] + turn
-        under, squared = nearest(placed[:, :3] * np.float32([1, 1, 0]), ground, 3)
+        under, squared = nearest(placed[:, :3] * np.array([1, 1, 0], np.float32), ground, 3)
         placed[:, 2] = np.median(ground[under, 2], 1) + placed[:, 5] / 2 + random.normal(0, 0.03, len(rows))
         supported = np.sqrt(squared[:, 0]) < 1 + 0.12 * np.hypot(placed[:, 0], placed[:, 1])
 
@@ -144,7 +143,9 @@ def _hidden(points: F32, screens: F32) -> NDArray[np.bool_]:
 
     def rays(cloud: F32) -> tuple[I64, F32]:
         bearing, pitch, distance = ray_angles(cloud)
-        return ((bearing + 4) / _RAY[0]).astype(np.int64) * 128 + ((pitch + 2) / _RAY[1]).astype(np.int64) % 128, distance
+        return ((bearing + 4) / _RAY[0]).astype(np.int64) * 128 + ((pitch + 2) / _RAY[1]).astype(
+            np.int64
+        ) % 128, distance
 
     depth = np.full(2048 * 128, np.inf, np.float32)
     ray, distance = rays(screens)

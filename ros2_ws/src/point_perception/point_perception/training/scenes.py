@@ -2,9 +2,10 @@
 
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,8 @@ from point_perception.pipeline.settings import Settings
 
 Folder = KittiFolder | SemanticKittiFolder
 IGNORED = -1
+POINT_LABELS = {"Car": "car", "Pedestrian": "person", "Cyclist": "bicyclist", "Truck": "truck"}
+"""SemanticKITTI's names for the points in KITTI's boxes."""
 
 _UNBOXED = ("unlabelled", "car", "motorcycle", "other-vehicle", "person", "bicyclist", "motorcyclist")
 _DRIVE_DAMPING = 0.6  # A frame's chance is (frames in its drive) ** -0.6, so that long drives do not drown the rest.
@@ -47,10 +50,23 @@ class Scene:
         return replace(self, points=points, boxes=move_boxes(self.boxes, matrix)[0])
 
 
-def class_index(manifest: Manifest, name: str) -> int:
-    """The manifest's index for a data set's class name."""
-    name = manifest.recipe.aliases.get(name, name)
-    return manifest.class_names.index(name) if name in manifest.class_names else IGNORED
+def unboxed(points: F32, labels: NDArray[np.int16]) -> Scene:
+    """A scene with point labels alone."""
+    return Scene(points, labels, NO_BOXES.boxes, NO_BOXES.classes)
+
+
+def class_indices(manifest: Manifest, names: Iterable[str]) -> NDArray[np.int16]:
+    """The manifest's index for each of a data set's class names, or IGNORED."""
+    indices = {name: index for index, name in enumerate(manifest.class_names)}
+    return np.array([indices.get(manifest.recipe.aliases.get(name, name), IGNORED) for name in names], np.int16)
+
+
+class Source(Protocol):
+    """Where scenes come from. With `camera_view` they cover only about that, else the whole circle."""
+
+    camera_view: bool
+
+    def draw(self, random: np.random.Generator) -> Scene: ...
 
 
 def drives_of(folder: Folder) -> dict[str, str]:
@@ -69,7 +85,9 @@ def hold_out(folder: Folder, drives: Sequence[str]) -> tuple[list[str], list[str
     drive_of = drives_of(folder)
     present = sorted(set(drive_of.values()))
     if unknown := set(drives) - set(present):
-        raise PerceptionError(f"split {folder.split!r} has no drive {min(unknown)!r} to hold out; one is {present[0]!r}")
+        raise PerceptionError(
+            f"split {folder.split!r} has no drive {min(unknown)!r} to hold out; one is {present[0]!r}"
+        )
     held = set(drives or present[:0:-10])
     training = [frame for frame in folder.frames if drive_of[frame] not in held]
     if not training:
@@ -82,7 +100,7 @@ class Scenes:
 
     def __init__(self, folder: Folder, frames: Sequence[str], manifest: Manifest) -> None:
         self.folder, self.frames, self.manifest = folder, list(frames), manifest
-        drive_of = drives_of(folder)
+        self.camera_view, drive_of = isinstance(folder, KittiFolder), drives_of(folder)
         sizes = Counter(drive_of[frame] for frame in frames)
         chances = np.array([sizes[drive_of[frame]] for frame in frames], float) ** -_DRIVE_DAMPING
         self._chances = chances / chances.sum()
@@ -97,16 +115,19 @@ class Scenes:
         points, rows, mounting = normalise(scan, Settings())
         if isinstance(folder, KittiFolder):
             boxes, names = folder.boxes(frame)
-            classes = np.array([class_index(self.manifest, name) for name in names], np.int64)
+            classes = class_indices(self.manifest, names).astype(np.int64)
             level = move_boxes(boxes, mounting.level_from_sensor)[0]
             scene = Scene(points, np.full(len(points), IGNORED, np.int16), level[classes >= 0], classes[classes >= 0])
-            return scene.only(folder.calibration(frame).in_view(scan[rows]) | (points_in_boxes(points, level, 0.3) >= 0))
+            return scene.only(
+                folder.calibration(frame).in_view(scan[rows]) | (points_in_boxes(points, level, 0.3) >= 0)
+            )
         ids = folder.labels(frame)[rows]
-        indices = np.array([class_index(self.manifest, name) for name in LABEL_NAMES], np.int16)
-        scene = Scene(points, indices[ids], NO_BOXES.boxes, NO_BOXES.classes)
+        scene = unboxed(points, class_indices(self.manifest, LABEL_NAMES)[ids])
         if self.manifest.task == "detection":  # It has no boxes, so it serves as an empty street.
             return scene.only(~np.isin(ids, [LABEL_NAMES.index(name) for name in _UNBOXED]))
         return scene
 
 
-_cached = lru_cache(maxsize=512)(Scenes.read)
+@lru_cache(maxsize=512)
+def _cached(scenes: Scenes, frame: str) -> Scene:
+    return scenes.read(frame)

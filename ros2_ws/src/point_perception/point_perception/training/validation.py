@@ -11,7 +11,7 @@ from point_perception.evaluation.segmentation import confusion_matrix, segmentat
 from point_perception.evaluation.semantickitti import LABEL_NAMES, SemanticKittiFolder
 from point_perception.models.manifest import Manifest
 from point_perception.pipeline.pipeline import Pipeline
-from point_perception.training.scenes import Folder, class_index
+from point_perception.training.scenes import Folder, class_indices
 
 _MOST_FRAMES = 400
 
@@ -20,7 +20,9 @@ def validate(weights: Path, manifest: Manifest, folder: Folder, frames: Sequence
     """Figures in percent. 'score', by which checkpoints are chosen, is absent if the frames cannot give one."""
     frames = frames[:: 1 + len(frames) // _MOST_FRAMES]
     if isinstance(folder, KittiFolder):
-        return _detection(Pipeline(detector=weights, segmenter=None, backend="cpu", score_threshold=0.02), folder, frames)
+        return _detection(
+            Pipeline(detector=weights, segmenter=None, backend="cpu", score_threshold=0.02), folder, frames
+        )
     return _segmentation(Pipeline(detector=None, segmenter=weights, backend="cpu"), manifest, folder, frames)
 
 
@@ -40,7 +42,7 @@ def _segmentation(
     pipeline: Pipeline, manifest: Manifest, folder: SemanticKittiFolder, frames: Sequence[str]
 ) -> dict[str, float]:
     """Accuracy and mIoU; the score is their mean."""
-    names, ids = ("unlabelled", *manifest.class_names), np.array([class_index(manifest, n) + 1 for n in LABEL_NAMES])
+    names, ids = ("unlabelled", *manifest.class_names), class_indices(manifest, LABEL_NAMES) + 1
     confusion = np.zeros((len(names), len(names)), np.int64)
     for frame in frames:
         confusion += confusion_matrix(ids[folder.labels(frame)], pipeline(folder.scan(frame)).labels, len(names))

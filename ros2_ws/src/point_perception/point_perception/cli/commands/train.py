@@ -18,6 +18,9 @@ def train(
         Path | None,
         typer.Option(help="A folder of the other kind: empty streets for a detector, objects for a segmenter."),
     ] = None,
+    teacher: Annotated[
+        str | None, typer.Option(help="A segmenter that labels the borrowed scans, which are then trained on too.")
+    ] = None,
     classes: Annotated[str, typer.Option(help="Class names with commas. Default: the model's.")] = "",
     fine_tune: Annotated[bool, typer.Option("--fine-tune", help="Start from the model's weights.")] = False,
     steps: Annotated[int | None, typer.Option(min=1, help="Batches to train for. Default: the recipe's.")] = None,
@@ -31,5 +34,7 @@ def train(
     def listed(text: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
 
-    loop.train(Job(model, data, out, split, listed(hold_out), borrow, listed(classes), fine_tune, steps, batch, seed))
+    loop.train(
+        Job(model, data, out, split, listed(hold_out), borrow, listed(classes), fine_tune, steps, batch, seed, teacher)
+    )
     print(f"The model is in {out}")

@@ -14,7 +14,7 @@ I64 = NDArray[np.int64]
 
 
 @inline
-def squared_distances(planes: F32, start: int, x: Any, y: Any, z: Any) -> Any:
+def squared_distances(planes: F32, start: Any, x: Any, y: Any, z: Any) -> Any:
     """From (x, y, z), as lanes, to the 16 points from `start` on in (3, N) coordinate planes."""
     size = planes.shape[1]
     dx, dy, dz = load(planes, start) - x, load(planes, size + start) - y, load(planes, 2 * size + start) - z

@@ -37,13 +37,13 @@ def _z_order(xyz: F32) -> I32:
         keys[i] = key << 32 | i
     for shift in (32, 42, 52):
         starts = np.zeros(1025, np.uint32)
-        for key in keys:
-            starts[(key >> shift & 1023) + 1] += 1
+        for entry in keys:
+            starts[(entry >> shift & 1023) + 1] += 1
         for digit in range(1024):
             starts[digit + 1] += starts[digit]
-        for key in keys:
-            spare[starts[key >> shift & 1023]] = key
-            starts[key >> shift & 1023] += 1
+        for entry in keys:
+            spare[starts[entry >> shift & 1023]] = entry
+            starts[entry >> shift & 1023] += 1
         keys, spare = spare, keys
     return keys.astype(np.int32)
 

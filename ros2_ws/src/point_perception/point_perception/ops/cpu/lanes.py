@@ -1,8 +1,8 @@
 """Sixteen float32 side by side, for numba kernels whose loops are too short for the compiler to vectorise.
 
 LLVM lowers them to whatever the CPU has: one AVX-512 register, two of AVX2 or four of NEON. `+`, `-` and `*` work
-lane by lane with IEEE rounding. Comparisons give an integer with a bit per lane. Arrays are flat and contiguous,
-and nothing checks bounds.
+lane by lane with IEEE rounding. Comparisons give an integer with a bit per lane. `load` and `store` see a contiguous
+array as flat, take int16 to be BF16, and do not check bounds.
 """
 
 import operator
@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_VECTOR, _WORDS, _HALVES = (ir.VectorType(kind, WIDTH) for kind in (ir.FloatType(), ir.IntType(32), ir.IntType(16)))
 
 
 class _LanesType(types.Type):
@@ -36,27 +36,39 @@ def _binary(result: Any, emit: Callable[..., Any]) -> Any:
     return intrinsic(lambda typing, a, b: (signature, lambda context, builder, _, values: emit(builder, *values)))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [values[1]]), kind.as_pointer())
+
+
+def _holds_lanes(array: Any) -> bool:
+    return array.dtype in (types.float32, types.int16) and array.layout == "C"
 
 
 def _load(typing: Any, array: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4, typ=_VECTOR)
+        kind = _VECTOR if array.dtype == types.float32 else _HALVES
+        lanes = builder.load(_address(context, builder, signature, values, kind), align=2)
+        if kind is _HALVES:
+            lanes = builder.bitcast(builder.shl(builder.zext(lanes, _WORDS), _WORDS([16] * WIDTH)), _VECTOR)
+        return lanes
 
-    return (_LANES(array, types.intp), emit) if array.dtype == types.float32 and array.layout == "C" else None
+    return (_LANES(array, types.intp), emit) if _holds_lanes(array) else None
 
 
 def _store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        value = values[2]
+        if array.dtype == types.int16:
+            rounded = builder.add(builder.bitcast(value, _WORDS), _WORDS([1 << 15] * WIDTH))
+            value = builder.trunc(builder.lshr(rounded, _WORDS([16] * WIDTH)), _HALVES)
+        builder.store(value, _address(context, builder, signature, values, value.type), align=2)
 
-    return types.void(array, types.intp, _LANES), emit
+    return (types.void(array, types.intp, _LANES), emit) if _holds_lanes(array) else None
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), order))
+    return builder.shuffle_vector(vector, vector, _WORDS(order))
 
 
 def _splat(builder: Any, value: Any) -> Any:

@@ -18,9 +18,9 @@ class LinearMax(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, starts: Tensor) -> Tensor:
-        rows, weight = rows.detach().float().contiguous(), weight.detach().contiguous()
-        pooled, winners = _maxima((rows @ weight.T).float().numpy(), starts.numpy())
-        ctx.arrays = rows.numpy(), weight.numpy(), winners
+        inputs, matrix = rows.detach().contiguous().numpy(), weight.detach().contiguous().numpy()
+        pooled, winners = _maxima(inputs @ matrix.T, starts.numpy())
+        ctx.arrays = inputs, matrix, winners
         return torch.from_numpy(pooled)
 
     @staticmethod

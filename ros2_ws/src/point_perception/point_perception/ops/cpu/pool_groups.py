@@ -2,81 +2,111 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from point_perception.ops.cpu.arrays import F32, I64
-from point_perception.ops.jit import fast_kernel, kernel
+from point_perception.ops.cpu.lanes import WIDTH, load, maximum, minimum, splat, store
+from point_perception.ops.jit import kernel
 from point_perception.ops.layer import Layer, serial_torch
 from point_perception.ops.threads import parallel_map
 
-_RUN_VALUES = 1 << 17  # The widest layer's output for one run: half a megabyte.
+Features = NDArray[Any]
+"""float32, or BF16 held as int16, with whole lanes of columns."""
+
+_RUN_BYTES = 1 << 19  # The widest layer's output for one run.
+_FEWEST_ROWS = 512
 _ROW_STEP = 128  # Row counts are rounded up to this, so that the matrix library sees few shapes.
 
 
 def pool_groups(
-    xyz: F32, centres: F32, terms: F32, weight: F32, indices: I64, headings: F32, reach: float, layers: Sequence[Layer]
+    xyz: F32,
+    centres: F32,
+    terms: Tensor,
+    weight: Tensor,
+    indices: I64,
+    headings: F32,
+    reach: float,
+    layers: Sequence[Layer],
 ) -> F32:
     """(M, C) for one cloud; see `ops.pool_groups`."""
-    starts = row_starts(indices)
-    widest = max(len(layer.bias) for layer in layers)
-    run_rows = max(min(_RUN_VALUES // widest, 4096), 512, 2 * indices.shape[1])
+    starts, precision = _row_starts(indices), layers[0].weight.dtype
+    widest = max(layer.bias.shape[0] for layer in layers) * precision.itemsize
+    run_rows = max(_RUN_BYTES // widest // _ROW_STEP * _ROW_STEP, _FEWEST_ROWS, indices.shape[1])
     cuts = [0]
     while cuts[-1] < len(centres):
         cuts.append(int(starts.searchsorted(starts[cuts[-1]] + run_rows, "right")) - 1)
-    out, last_bias = np.empty((len(centres), len(layers[-1].bias)), np.float32), layers[-1].bias.numpy()
+    shares, for_offsets, bias = _in_lanes(terms.to(precision)), _in_lanes(weight), _in_lanes(layers[-1].bias)
+    out, inputs = np.empty((len(centres), len(bias)), np.float32), terms.shape[1]
 
     def run(cut: tuple[int, int]) -> None:
-        part, bounds = slice(*cut), starts[cut[0] : cut[1] + 1] - starts[cut[0]]
-        grouped = np.empty((-(-bounds[-1] // _ROW_STEP) * _ROW_STEP, terms.shape[1]), np.float32)
-        _group(xyz, centres[part], terms, weight, indices[part], headings[part], np.float32(reach), bounds, grouped)
+        part = slice(*cut)
+        bounds = starts[cut[0] : cut[1] + 1]
+        rows = _group(xyz, centres[part], shares, for_offsets, indices[part], headings[part], np.float32(reach), bounds)
         with serial_torch():
-            rows = torch.from_numpy(grouped)
+            values = torch.from_numpy(rows[:, :inputs]).view(precision)
             for layer in layers[:-1]:
-                rows = layer(rows)
-            rows = layers[-1](rows, bias=False, relu=False).float()
-        _max_pool(rows.numpy(), bounds, last_bias, out[part])
+                values = layer(values)
+            _max_pool(_in_lanes(layers[-1](values, bias=False, relu=False)), bounds, bias, out[part])
 
     with serial_torch():
         parallel_map(run, list(pairwise(cuts)))
-    return out
+    return out[:, : layers[-1].bias.shape[0]]
+
+
+def _in_lanes(values: Tensor) -> Features:
+    if extra := -values.shape[-1] % WIDTH:
+        values = torch.nn.functional.pad(values, (0, extra))
+    return (values.view(torch.int16) if values.dtype == torch.bfloat16 else values).contiguous().numpy(force=True)
 
 
 @kernel
-def row_starts(indices: I64) -> I64:
+def _row_starts(indices: I64) -> I64:
     """(M + 1,) where each centre's rows begin once the padding, which repeats its first neighbour, is left out."""
     starts = np.zeros(len(indices) + 1, np.int64)
     for m in range(len(indices)):
-        count = indices.shape[1]
-        while count > 1 and indices[m, count - 1] == indices[m, 0]:
-            count -= 1
+        count = 1
+        for slot in range(indices.shape[1]):
+            count = max(count, (slot + 1) * (indices[m, slot] != indices[m, 0]))
         starts[m + 1] = starts[m] + count
     return starts
 
 
-@fast_kernel
+@kernel
 def _group(
-    xyz: F32, centres: F32, terms: F32, weight: F32, indices: I64, headings: F32, reach: np.float32, starts: I64, out: F32
-) -> None:
+    xyz: F32, centres: F32, terms: Features, weight: F32, indices: I64, headings: F32, reach: np.float32, starts: I64
+) -> Features:
+    """The first layer's output for each real neighbour, then rows of zeros."""
+    used, channels = starts[-1] - starts[0], terms.shape[1]
+    out = np.empty((-(-used // _ROW_STEP) * _ROW_STEP, channels), terms.dtype)
     for m in range(len(centres)):
-        cos, sin = headings[m, 0], headings[m, 1]
-        for row in range(starts[m], starts[m + 1]):
-            i, r = np.uint64(indices[m, row - starts[m]]), np.uint64(row)
-            dx, dy = xyz[i, 0] - centres[m, 0], xyz[i, 1] - centres[m, 1]
-            x = min(max(cos * dx + sin * dy, -reach), reach)
-            y = min(max(cos * dy - sin * dx, -reach), reach)
-            z = min(max(xyz[i, 2] - centres[m, 2], -reach), reach)
-            for c in range(out.shape[1]):
-                out[r, c] = max(terms[i, c] + x * weight[0, c] + y * weight[1, c] + z * weight[2, c], np.float32(0))
-    out[starts[-1] :] = 0
+        cos, sin, cx, cy, cz = headings[m, 0], headings[m, 1], centres[m, 0], centres[m, 1], centres[m, 2]
+        for slot in range(starts[m + 1] - starts[m]):
+            i, row = indices[m, slot], starts[m] - starts[0] + slot
+            dx, dy, dz = xyz[i, 0] - cx, xyz[i, 1] - cy, xyz[i, 2] - cz
+            low, high = splat(-reach), splat(reach)
+            x = minimum(maximum(splat(cos * dx + sin * dy), low), high)
+            y = minimum(maximum(splat(cos * dy - sin * dx), low), high)
+            z = minimum(maximum(splat(dz), low), high)
+            for block in range(channels // WIDTH):
+                c = block * WIDTH
+                along = x * load(weight, c) + y * load(weight, channels + c) + z * load(weight, 2 * channels + c)
+                store(out, row * channels + c, maximum(load(terms, i * channels + c) + along, splat(0)))
+    out[used:] = 0
+    return out
 
 
-@fast_kernel
-def _max_pool(rows: F32, starts: I64, bias: F32, out: F32) -> None:
+@kernel
+def _max_pool(rows: Features, starts: I64, bias: F32, out: F32) -> None:
+    channels = out.shape[1]
     for m in range(len(out)):
-        for c in range(out.shape[1]):
-            out[m, c] = 0
-        for row in range(np.uint64(starts[m]), np.uint64(starts[m + 1])):
-            for c in range(out.shape[1]):
-                out[m, c] = max(out[m, c], rows[row, c] + bias[c])
+        first, stop = starts[m] - starts[0], starts[m + 1] - starts[0]
+        for block in range(channels // WIDTH):
+            best = load(rows, first * channels + block * WIDTH)
+            for row in range(first + 1, stop):
+                best = maximum(best, load(rows, row * channels + block * WIDTH))
+            store(out, m * channels + block * WIDTH, maximum(best + load(bias, block * WIDTH), splat(0)))

@@ -1,0 +1,59 @@
+"""The whole pipeline: a frame, its host stages, and the start of a new process."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from point_perception.benchmark.operators import resized
+from point_perception.benchmark.timing import Line, side_by_side, summary
+from point_perception.io.messages import cloud_message, make_header
+from point_perception.io.pointcloud2 import decode
+from point_perception.ops.cpu.arrays import F32
+from point_perception.pipeline.pipeline import Pipeline
+
+_FIRST_RESULT = """
+import sys, numpy, point_perception as pp
+pp.Pipeline(pp.Settings.model_validate_json(sys.argv[1]))(numpy.load(sys.argv[2]))
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0] if sys.platform == "linux" else "nan", flush=True)
+"""
+
+
+def frame_lines(pipeline: Pipeline, points: F32, seconds: float) -> Iterator[Line]:
+    """From PointCloud2 bytes to boxes and labels. The goals are for 120,000 points."""
+    for size in (120_000, 5_000, 2_000_000):
+        whole, host = _frames(pipeline, resized(points, size), 3 * seconds)
+        usual = size == 120_000
+        yield Line(f"Whole frame, {size:,} points", summary(whole), 100 if usual else 0)
+        yield Line("  of which host stages", summary(host), 5 if usual else 0)
+
+
+def _frames(pipeline: Pipeline, points: F32, seconds: float) -> tuple[list[float], list[float]]:
+    layout = [(name, "<f4") for name in ("x", "y", "z", pipeline.settings.intensity_field or "intensity")]
+    message, whole, host = cloud_message(points.view(layout)[:, 0], make_header(0, "lidar")), [], []
+
+    def frame() -> None:
+        start = time.perf_counter()
+        result = pipeline(decode(message, pipeline.settings.intensity_field))
+        whole.append(1e3 * (time.perf_counter() - start))
+        host.append(whole[-1] - result.timings["networks"])
+
+    side_by_side({"frame": frame}, seconds)
+    return whole[1:], host[1:]
+
+
+def start_line(pipeline: Pipeline, points: F32) -> Line:
+    """A new process up to its first result, with the caches that this one has warmed."""
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(cloud := Path(scratch, "cloud.npy"), resized(points, 120_000))
+        command = [sys.executable, "-c", _FIRST_RESULT, pipeline.settings.model_dump_json(), str(cloud)]
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+            assert child.stdout is not None
+            megabytes = float(child.stdout.readline()) / 1024
+            took = 1e3 * (time.perf_counter() - start)
+    return Line(f"Start to first result (peak {megabytes:.0f} MB)", summary([took]), 5000)
