@@ -29,7 +29,7 @@ def bearings(xyz: Tensor) -> Tensor:
     return torch.cat([x, y], -1) / (x * x + y * y).sqrt().clamp(min=1e-12)
 
 
-class GroupedMLP(MLP, Dense, Folding):
+class GroupedMLP(MLP, Folding):
     """One scale. Its first layer sees rows of [offset from the centre, features]."""
 
     def __init__(self, group: Group, features: int, network: Network) -> None:
