@@ -113,7 +113,7 @@ def _standing(rng: Generator) -> Scene:
     parked = []
     for side, kerb in _KERBS.items():
         scenery += _roadside(rng, side)
-        for x in _spaced(rng, _START + 3, _CROSSING - 3, 5.6, 12):
+        for x in _spaced(rng, _START + 4, _CROSSING - 3, 5.6, 12):
             yaw = (math.pi if side > 0 else 0) + rng.normal(0, 0.03)
             parked.append(Placed(car(rng), (x, kerb - side * rng.uniform(1.05, 1.15), 0), yaw))
         waiting = ((_CROSSING + _END) / 2 - side * 2, kerb + side * rng.uniform(6, 12), 0.0)
