@@ -49,8 +49,9 @@ recipe:
   schedule: cosine
   gradient_norm: 10
   batch: 4
-  steps: 26000
+  steps: 30000
   share: 0.25
+  simulated: 0.14
   aliases: {Van: Car, Person_sitting: Pedestrian}
   losses:
     beta: 0.1

@@ -55,7 +55,7 @@ class Recipe(Document):
     share: float = Field(default=1, gt=0, le=1)
     """The part of the model's view that one training scene covers; point counts shrink with it."""
     simulated: Chance = 0
-    """For a segmenter, the share of scenes that are simulated streets."""
+    """The share of scenes that are simulated streets, rooms and yards."""
     aliases: dict[str, str] = Field(default_factory=dict)
     """Labels that are taught as another class, such as Van: Car."""
     losses: Losses = Losses()

@@ -12,7 +12,8 @@ from point_perception.pipeline.settings import Settings
 
 F64 = NDArray[np.float64]
 
-_PLANE_CELL, _PLANE_CELLS = 0.5, 96  # The plane is fitted within 24 m.
+_PLANE_CELLS = 96
+_PLANE_RANGES = (24.0, 72.0)  # A long-range sensor may see too little ground nearby.
 _ON_PLANE = 0.12
 _STEEPEST = math.tan(math.radians(50))
 _FEWEST_CELLS, _LEAST_SHARE = 16, 0.2
@@ -31,8 +32,11 @@ def find_mounting(points: F32, settings: Settings, base_from_sensor: F64 | None)
     pitch = pitch if settings.sensor_pitch is None else settings.sensor_pitch
     rotation = Mounting(0, roll or 0, pitch or 0, "assumed").level_from_sensor[:3, :3]
 
-    lowest = _lowest_per_cell(points, rotation.astype(np.float32))
-    found, (slope_x, slope_y, offset) = _fit_plane(lowest, _TRIPLES)
+    for reach in _PLANE_RANGES:
+        lowest = _lowest_per_cell(points, rotation.astype(np.float32), reach)
+        found, (slope_x, slope_y, offset) = _fit_plane(lowest, _TRIPLES, _ON_PLANE * math.sqrt(reach / 24))
+        if found:
+            break
     seen_roll, seen_pitch = tilt_of(rotation.T @ [-slope_x, -slope_y, 1])
     tilt = (seen_roll if roll is None else roll), (seen_pitch if pitch is None else pitch)
     if settings.sensor_height is not None:
@@ -41,14 +45,14 @@ def find_mounting(points: F32, settings: Settings, base_from_sensor: F64 | None)
         return Mounting(-float(offset) / math.hypot(slope_x, slope_y, 1), *tilt, "estimated")
     if base_from_sensor is not None:
         return Mounting(float(base_from_sensor[2, 3]), *tilt, "stated")
-    return Mounting(-float(np.percentile(lowest[:, 2], 5)) if len(lowest) else 0.0, *tilt, "assumed")
+    return Mounting(-float(np.percentile(lowest[:, 2], 10)) if len(lowest) else 0.0, *tilt, "assumed")
 
 
 @kernel
-def _lowest_per_cell(points: F32, rotation: F32) -> F64:
+def _lowest_per_cell(points: F32, rotation: F32, reach: float) -> F64:
     """(cells, 3) the lowest point of each occupied cell, after the rotation."""
     cells = np.full((_PLANE_CELLS * _PLANE_CELLS, 3), np.inf, np.float32)
-    scale, middle = np.float32(1 / _PLANE_CELL), np.float32(_PLANE_CELLS / 2)
+    scale, middle = np.float32(_PLANE_CELLS / 2 / reach), np.float32(_PLANE_CELLS / 2)
     for i in range(len(points)):
         x, y, z = rotated(rotation, points[i, 0], points[i, 1], points[i, 2])
         if max(abs(x), abs(y)) * scale < middle - np.float32(0.01):
@@ -69,7 +73,7 @@ def rotated(matrix: F32, x: float, y: float, z: float) -> tuple[float, float, fl
 
 
 @kernel
-def _fit_plane(cells: F64, triples: F64) -> tuple[bool, tuple[float, float, float]]:
+def _fit_plane(cells: F64, triples: F64, tolerance: float) -> tuple[bool, tuple[float, float, float]]:
     """Whether there is ground, and (a, b, c) of z = a x + b y + c: the plane with most cells on it and few under it."""
     plane, best = (0.0, 0.0, 0.0), 0.0
     if len(cells) < _FEWEST_CELLS:
@@ -84,19 +88,21 @@ def _fit_plane(cells: F64, triples: F64) -> tuple[bool, tuple[float, float, floa
             score = 0.0
             for i in range(len(some)):
                 above = some[i, 2] - (a * some[i, 0] + b * some[i, 1] + c)
-                score += (abs(above) < _ON_PLANE) - 0.5 * (above < -4 * _ON_PLANE)
+                score += (abs(above) < tolerance) - 0.5 * (above < -4 * tolerance)
             if score > best:
                 plane, best = (a, b, c), score
     on_plane, spread = 0, 0.0
     for _ in range(10):  # Reweighting settles on the same plane from any good start.
         on_plane = 0
         for i in range(len(cells)):
-            above = (cells[i, 2] - (plane[0] * cells[i, 0] + plane[1] * cells[i, 1] + plane[2])) / _ON_PLANE
+            above = (cells[i, 2] - (plane[0] * cells[i, 0] + plane[1] * cells[i, 1] + plane[2])) / tolerance
             weights[i] = max(0.0, 1 - above * above / 6) ** 2
             on_plane += abs(above) < 1
         plane, spread = _least_squares(cells, weights)
-    # The foot of a wall is a line, and fixes no plane.
-    found = best > 0 and on_plane >= max(_FEWEST_CELLS, _LEAST_SHARE * len(cells)) and spread > 0.1
+    # The foot of a wall is a line, and fixes no plane. The lower edge of the view is a slope through the sensor.
+    like_an_edge = plane[2] > -0.3 and math.hypot(plane[0], plane[1]) > 0.12
+    needed = max(_FEWEST_CELLS, (0.5 if like_an_edge else _LEAST_SHARE) * len(cells))
+    found = best > 0 and on_plane >= needed and spread > 0.1
     return found, (plane if found else (0.0, 0.0, 0.0))
 
 

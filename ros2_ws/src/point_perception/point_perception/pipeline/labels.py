@@ -17,7 +17,7 @@ CONFIDENT = 0.5
 """From this score on a box labels its points, whatever the threshold for reporting boxes."""
 
 _BOX_MARGIN = 0.1
-_FEWEST_POINTS = 3
+_FEWEST_POINTS, _POINTS_AT_1_M = 3, 150  # Even 16 beams put more on a person, and a stray echo fewer.
 _ABOVE_THE_ROAD = 0.15
 _NOTHING = ClassInfo(name="unlabelled", colour=(90, 90, 90))
 
@@ -54,7 +54,8 @@ def occupied(found: Boxes, points: F32) -> tuple[Boxes, I32]:
     """The boxes that hold enough points to be objects, and (V,) the first of them that holds each point, or -1."""
     owners = points_in_boxes(points, found.boxes, _BOX_MARGIN)
     held = np.flatnonzero(owners >= 0)
-    real = np.bincount(owners[held], minlength=len(found.boxes)) >= _FEWEST_POINTS
+    needed = np.maximum(_FEWEST_POINTS, _POINTS_AT_1_M / np.hypot(*found.boxes[:, :2].T).clip(min=6))
+    real = np.bincount(owners[held], minlength=len(found.boxes)) >= needed
     owners[held] = np.where(real, real.cumsum() - 1, -1)[owners[held]]
     return Boxes(found.boxes[real], found.scores[real], found.classes[real]), owners
 

@@ -1,6 +1,7 @@
 """Training batches. Each is a function of its step alone, so that a resumed run continues exactly."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,9 +63,7 @@ class Batches(Dataset[Batch]):
             of_voxel[rows.voxel_of_point], of_voxel[-1] = scene.labels, IGNORED
             points.append(rows.batch[0])
             labels.append(of_voxel[rows.voxels[0]])
-            counts = np.bincount(points_in_boxes(scene.points, scene.boxes) + 1, minlength=len(scene.boxes) + 1)[1:]
-            boxes[index, : len(counts)] = scene.boxes
-            classes[index, : len(counts)] = np.where(counts >= _FEWEST_POINTS, scene.classes, IGNORED)
+            boxes[index, : len(scene.boxes)], classes[index, : len(scene.boxes)] = scene.boxes, scene.classes
         boxes[..., 2] -= self.input.sensor_height
         truth = Truth(torch.from_numpy(boxes), torch.from_numpy(classes))
         return Batch(torch.from_numpy(np.stack(points)), torch.from_numpy(np.stack(labels)), truth)
@@ -82,4 +81,7 @@ class Batches(Dataset[Batch]):
             scene = wedge(scene, random.uniform(-np.pi, np.pi), half_view)
         if self.paster:
             scene = self.paster(scene, half_view, random)
-        return augment(scene, self.recipe.augmentation, random)
+        scene = augment(scene, self.recipe.augmentation, random)
+        counts = np.bincount(points_in_boxes(scene.points, scene.boxes) + 1, minlength=len(scene.boxes) + 1)[1:]
+        seen = counts >= _FEWEST_POINTS
+        return replace(scene, boxes=scene.boxes[seen], classes=scene.classes[seen])

@@ -1,4 +1,4 @@
-"""More places for a segmenter than its labelled scans hold: simulated streets, and scans that a model labels."""
+"""More places than the labelled scans hold: simulated ones, and scans that a model labels."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,36 +7,48 @@ import numpy as np
 
 from point_perception.evaluation.kitti import KittiFolder
 from point_perception.evaluation.semantickitti import LABEL_NAMES
-from point_perception.geometry import points_in_boxes, yaw_matrices
+from point_perception.geometry import move_boxes, points_in_boxes, yaw_matrices
 from point_perception.models.manifest import Manifest
 from point_perception.pipeline.normalise import normalise
 from point_perception.pipeline.pipeline import Pipeline
 from point_perception.pipeline.settings import Settings
-from point_perception.simulation import Lidar, simulate_drive
+from point_perception.simulation import Lidar, Scan, simulate_drive
+from point_perception.simulation.raycast import cast_rays
+from point_perception.training.clutter import clutter
 from point_perception.training.scenes import IGNORED, POINT_LABELS, Scene, Scenes, class_indices, unboxed
 
-_STREETS = range(1000, 1064)  # Seeds that the demo and the tests do not use.
+_SEEDS = range(1000, 1192)  # The demo and the tests use others.
 _TURNS, _AGREEING = 5, 3
 
 
 class SimulatedScenes:
-    """Streets seen from several heights."""
+    """Streets, rooms and yards, seen by sensors of several kinds from several heights."""
 
     camera_view = False
 
     def __init__(self, manifest: Manifest) -> None:
-        self._indices = class_indices(manifest, LABEL_NAMES)
+        self.manifest = manifest
 
     def draw(self, random: np.random.Generator) -> Scene:
-        """A random street."""
-        return _street(self, _STREETS[random.integers(len(_STREETS))])
+        """A random place."""
+        return _simulate(self, _SEEDS[random.integers(len(_SEEDS))])
 
 
-@lru_cache(maxsize=len(_STREETS))
-def _street(scenes: SimulatedScenes, seed: int) -> Scene:
-    scan = next(simulate_drive(1, seed, Lidar(vertical_fov=(-24, 2.5 + 4 * (seed % 4)), height=0.7 + 0.3 * (seed % 7))))
-    points, rows, _ = normalise(scan.points, Settings())
-    return unboxed(points, scenes._indices[scan.labels[rows]])
+@lru_cache(maxsize=len(_SEEDS))
+def _simulate(scenes: SimulatedScenes, seed: int) -> Scene:
+    random = np.random.default_rng(seed)
+    view, height = (-24, random.uniform(2, 20)), random.uniform(0.5, 2.3)
+    lidar = Lidar(int(random.choice([24, 40, 64, 64])), view, azimuth_step=0.24, height=height)
+    if seed % 3 == 0:
+        scan = next(simulate_drive(1, seed, lidar))
+    else:
+        place = clutter(random, indoors=seed % 3 == 1).moved(np.linalg.inv(lidar.base_from_sensor))
+        returns, ids, _ = cast_rays(place, lidar, random)
+        scan = Scan(returns, ids, place.boxes, [], 0)
+    points, rows, _ = normalise(scan.points, Settings(sensor_height=height, sensor_roll=0, sensor_pitch=0))
+    labels = class_indices(scenes.manifest, LABEL_NAMES)[scan.labels[rows]]
+    classes = class_indices(scenes.manifest, scan.classes).astype(np.int64)
+    return Scene(points, labels, move_boxes(scan.boxes, lidar.base_from_sensor)[0], classes)
 
 
 class ModelLabelledScenes(Scenes):

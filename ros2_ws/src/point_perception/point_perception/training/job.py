@@ -96,7 +96,7 @@ class Job:
             objects = KittiFolder(self.borrow, "train")
             if self.teacher:
                 others.append((ModelLabelledScenes(objects, objects.frames, manifest, self.teacher), _MODEL_LABELLED))
-        if manifest.recipe.simulated and not detection:
+        if manifest.recipe.simulated:
             others.append((SimulatedScenes(manifest), manifest.recipe.simulated))
         pasting = manifest.recipe.augmentation.paste
         paster = Paster(collect_objects(objects, set(held)), manifest) if objects and pasting else None

@@ -90,7 +90,7 @@ class Paster:
         placed[:, :3], placed[:, 6] = (turns @ boxes[:, :3, None])[..., 0], boxes[:, 6] + turn
         under, squared = nearest(placed[:, :3] * np.array([1, 1, 0], np.float32), ground, 3)
         placed[:, 2] = np.median(ground[under, 2], 1) + placed[:, 5] / 2 + random.normal(0, 0.03, len(rows))
-        supported = np.sqrt(squared[:, 0]) < 1 + 0.12 * np.hypot(placed[:, 0], placed[:, 1])
+        supported = np.sqrt(squared[:, 0]) < 0.7 + 0.002 * (placed[:, :2] ** 2).sum(1)  # As the beams spread.
 
         taken = np.zeros(_CELLS * _CELLS, bool)
         taken[_cells(scene.points[(elevation > GROUND + 0.1) & (elevation < 2.2)])] = True
