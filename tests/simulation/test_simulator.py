@@ -10,7 +10,7 @@ from point_perception.errors import PerceptionError
 from point_perception.evaluation.semantickitti import LABEL_NAMES
 from point_perception.geometry import box_corners, points_in_boxes
 from point_perception.simulation import Lidar, materials, raycast, simulate_drive
-from point_perception.simulation.drive import MIN_RETURNS
+from point_perception.simulation.drive import MIN_RETURNS, _scan
 from point_perception.simulation.scene import Scene
 from point_perception.simulation.solids import Shape, Solid, block, placement, rod
 
@@ -137,7 +137,7 @@ def test_the_seed_fixes_the_drive(street):
 
 
 def test_the_street_never_ends():
-    *_, last = simulate_drive(300, lidar=Lidar(16, azimuth_step=1))
+    last = _scan(36_000, 0, Lidar())  # after an hour
     assert "Car" in last.classes
     assert np.mean(last.labels == ID["road"]) > 0.2
 
