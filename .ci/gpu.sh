@@ -1,5 +1,5 @@
 # Sourced by .ci/run with .venv active. Installs what tests/gpu needs on a machine with no GPU, under $CI_CACHE:
-# NVIDIA's lean TensorRT runtimes and TensorRT-RTX, each in a folder of its own, and nvcc if there is none.
+# NVIDIA's lean TensorRT runtimes and TensorRT-RTX, each in a folder of its own, pycuda's source, and nvcc if there is none.
 gpu_install() { python -m pip install --quiet --disable-pip-version-check --only-binary :all: "$@"; }
 
 export POINT_PERCEPTION_TENSORRT=$CI_CACHE/tensorrt
@@ -8,7 +8,8 @@ gpu_install --no-deps --target "$POINT_PERCEPTION_TENSORRT/lean11" tensorrt-lean
 gpu_install --no-deps --target "$POINT_PERCEPTION_TENSORRT/rtx" tensorrt-rtx-cu13-{bindings,libs}==1.7.1.116
 
 # Only its manual is read, for the signatures.
-python -m pip download --quiet --disable-pip-version-check --no-deps --dest "$POINT_PERCEPTION_TENSORRT/pycuda" pycuda==2026.1
+python -m pip download --quiet --disable-pip-version-check --no-deps pycuda==2026.1 \
+    --dest "$POINT_PERCEPTION_TENSORRT/pycuda"
 
 if ! command -v nvcc >/dev/null; then
     gpu_install --no-deps --target "$CI_CACHE/cuda" nvidia-{cuda-nvcc,cuda-crt,nvvm}==13.0.88 \

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from point_perception.engines.acceptance import compare_boxes, compare_labels
+from point_perception.engines.scans import recorded_scans
 from point_perception.errors import PerceptionError
+from point_perception.io.bags.writer import POINTS_TOPIC, LabelledScan, write_truth_bag
 
 
 def cars(count=100, score=0.8, shifted=0, shift=0.0, name="Car"):
@@ -61,3 +63,15 @@ def test_scans_with_nothing_to_compare_are_refused():
         compare_boxes(cars(0), cars(0), 0.3)
     with pytest.raises(PerceptionError, match="no label to compare"):
         compare_labels(labels(5, 0, 0), labels(5, 0, 0))
+
+
+def test_scans_are_spread_over_the_users_bag(tmp_path):
+    clouds = [np.full((5, 4), number + 1, np.float32) for number in range(9)]
+    known = [
+        LabelledScan(points=cloud, labels=np.zeros(5, np.uint16), boxes=np.zeros((0, 7)), classes=[], stamp_ns=n + 1)
+        for n, cloud in enumerate(clouds)
+    ]
+    write_truth_bag(tmp_path / "drive", known)
+    for count, expected in ((3, clouds[::3]), (20, clouds)):
+        found = recorded_scans([tmp_path / "drive"], count, POINTS_TOPIC, None)
+        np.testing.assert_array_equal([scan.points for scan in found], expected)

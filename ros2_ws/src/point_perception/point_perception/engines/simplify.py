@@ -1,5 +1,6 @@
 """Clears a traced graph of what tracing leaves behind, so that every shape is known and no plugin waits on a copy."""
 
+import copy
 from typing import Any
 
 import onnx
@@ -10,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 def simplify(model: onnx.ModelProto) -> onnx.ModelProto:
     """The same graph with its constants worked out, no needless cast, and a type and shape for every tensor."""
     _fold_constants(model)
-    model = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    _infer_shapes(model)
     _skip_casts(model.graph)
     _drop_unused(model.graph)
     return model
@@ -25,6 +26,17 @@ def _fold_constants(model: onnx.ModelProto) -> None:
             known.update(zip(node.output, values, strict=True))
             graph.initializer.extend(numpy_helper.from_array(known[name], name) for name in node.output)
     _keep(graph.node, lambda node: node.output[0] not in known)
+
+
+def _infer_shapes(model: onnx.ModelProto) -> None:
+    """ONNX gives up, or stops checking, at a node that it does not know. So it sees plugins' results as inputs."""
+    plain = copy.deepcopy(model)
+    _keep(plain.graph.node, lambda node: not node.domain)
+    from_plugins = {name for node in model.graph.node if node.domain for name in node.output}
+    _keep(model.graph.value_info, lambda value: value.name in from_plugins)
+    plain.graph.input.extend(model.graph.value_info)
+    del plain.graph.value_info[:]
+    model.graph.value_info.extend(onnx.shape_inference.infer_shapes(plain, True, strict_mode=True).graph.value_info)
 
 
 def _skip_casts(graph: onnx.GraphProto) -> None:
