@@ -101,6 +101,19 @@ def test_bags_with_the_same_stamps_each_get_their_own_truth(perfect, tmp_path, c
     assert metrics_of(tmp_path)["detection"]["Car"]["3d"]["R40"]["all"] == 100
 
 
+def test_cloud_files_get_their_truth_by_name(perfect, tmp_path, command, metrics_of):
+    lines = ""
+    for name, scan in (("b", perfect[3]), ("a", perfect[0])):
+        np.save(tmp_path / f"{name}.npy", scan.points)
+        lines += write_truth(tmp_path / "t.jsonl", [scan._replace(stamp_ns=0)], source=name).read_text()
+    arguments = ("evaluate", tmp_path, "--truth", tmp_path / "t.jsonl", "--out", tmp_path / "out", *BOXES_ONLY)
+    (tmp_path / "t.jsonl").write_text(lines.replace("source", "file"))
+    assert "needs a `source`" in command(*arguments).err
+    (tmp_path / "t.jsonl").write_text(lines)
+    assert command(*arguments).status == 0
+    assert metrics_of(tmp_path / "out")["detection"]["Car"]["3d"]["R40"]["all"] == 100
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

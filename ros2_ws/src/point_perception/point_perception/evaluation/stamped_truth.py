@@ -47,7 +47,8 @@ class StampedTruth(Truth):
             raise PerceptionError(f"{self.files[0]} is empty")
         if "" in self._lines and len(sources) > 1 and not all(source.is_bag for source in sources):
             raise PerceptionError(
-                f"cloud files have no stamps, so each line of {self.files[0]} needs a `source`, such as {sources[0].name!r}"
+                f"cloud files have no stamps, so each line of {self.files[0]} needs a `source`, "
+                f"such as {sources[0].name!r}"
             )
         # Names only tell recordings apart: one recording against the truth of one other needs no agreement.
         if len(sources) == 1 and len(self._lines) == 1:

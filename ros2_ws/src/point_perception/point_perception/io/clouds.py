@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ from point_perception.io.files import read_records
 from point_perception.io.messages import CLOUD, TRANSFORMS, stamp_of
 from point_perception.io.recordings import Source
 from point_perception.io.transforms import Matrix, StaticTransforms
+
+T = TypeVar("T")
 
 _MOST_PROBLEMS = 5
 
@@ -87,26 +90,26 @@ class BagClouds(Clouds):
         for _, transforms in reversed(self.static_messages):
             self.transforms.add(transforms)
         waiting = deque(self.static_messages)
-        for number, message in enumerate(self.bag.messages([self.topic.name]), 1):
-            while waiting and waiting[0][0] <= message.time:
+        for number, cloud in enumerate(_one_ahead(map(self._cloud, self.bag.messages([self.topic.name]))), 1):
+            if isinstance(cloud, PerceptionError):
+                self.skip(f"{self.bag.path}, cloud {number} of {self.topic.name}: {cloud}")
+                continue
+            while waiting and waiting[0][0] <= cloud.recorded:
                 self.transforms.add(waiting.popleft()[1])
-            try:
-                yield self._cloud(message)
-            except PerceptionError as error:
-                self.skip(f"{self.bag.path}, cloud {number} of {self.topic.name}: {error}")
+            yield replace(cloud, base_from_sensor=self.transforms.base_from(cloud.frame_id))
 
     @property
     def problems(self) -> list[str]:
         return self.bag.problems + super().problems
 
-    def _cloud(self, message: Message) -> Cloud:
-        cloud = decode(message._replace(topic=self.topic))
-        records, frame_id = pointcloud2.records(cloud), cloud.header.frame_id
-        points = pointcloud2.points_from_records(records, self._intensity_field)
-        base_from_sensor = self.transforms.base_from(frame_id)
-        return Cloud(
-            self._name, records, points, cloud, stamp_of(cloud.header), frame_id, message.time, base_from_sensor
-        )
+    def _cloud(self, message: Message) -> Cloud | PerceptionError:
+        try:
+            cloud = decode(message._replace(topic=self.topic))
+            records = pointcloud2.records(cloud)
+            points = pointcloud2.points_from_records(records, self._intensity_field)
+        except PerceptionError as error:
+            return error
+        return Cloud(self._name, records, points, cloud, stamp_of(cloud.header), cloud.header.frame_id, message.time)
 
     def _read_static_messages(self) -> list[tuple[int, Any]]:
         """From /tf_static, and from its namesakes in the namespaces that hold the clouds."""
@@ -123,6 +126,15 @@ class BagClouds(Clouds):
                     self.skip(f"{self.bag.path}, {message.topic.name}: {error}")
             last = data
         return found
+
+
+def _one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each fetched by another thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(lambda: next(items, None))
+        while (item := coming.result()) is not None:
+            coming = thread.submit(lambda: next(items, None))
+            yield item
 
 
 def find_topic(bag: Bag, name: str, types: Collection[str]) -> Topic:

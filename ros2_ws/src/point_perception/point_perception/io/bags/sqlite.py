@@ -47,7 +47,7 @@ def read_messages(path: Path, names: Collection[str] | None) -> Iterator[Message
 def _connect(path: Path) -> sqlite3.Connection:
     """Read-only. A write-ahead log, left by a recorder that died, holds the newest messages."""
     access = "mode=ro" if _has_log(path) else "immutable=1"
-    database = sqlite3.connect(f"{path.resolve().as_uri()}?{access}", uri=True)
+    database = sqlite3.connect(f"{path.resolve().as_uri()}?{access}", uri=True, check_same_thread=False)
     database.execute("PRAGMA writable_schema = ON")  # Lets SQLite open a file shorter than its header says.
     return database
 
