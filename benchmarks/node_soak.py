@@ -52,7 +52,7 @@ def main() -> None:
     with running_node(clouds[0], ros_arguments) as bench:
         began = time.monotonic()
         for minute in range(arguments.minutes):
-            resident = []
+            resident, cpu_before = [], bench.cpu_ms()
             for number in range(minute * 60 * RATE, (minute + 1) * 60 * RATE):
                 if number % ODD_EVERY:
                     bench.send(clouds[number % len(clouds)])
@@ -64,10 +64,11 @@ def main() -> None:
                 sys.exit("the node has stopped answering")
             memory.append(np.median(resident))
             delays.append(np.percentile(bench.delays_ms, [50, 99, 100]))
+            cost = f"{memory[-1]:.0f} MB, {(bench.cpu_ms() - cpu_before) / len(bench.delays_ms):.0f} ms CPU a result"
             bench.delays_ms.clear()
             counts = ", ".join(f"{bench.diagnostics[n]} {n}" for n in ("processed", "dropped", "lost", "refused"))
             spread = "/".join(f"{delay:.0f}" for delay in delays[-1])
-            print(f"minute {minute + 1}: {memory[-1]:.0f} MB; delay median/99%/most {spread} ms; {counts}", flush=True)
+            print(f"minute {minute + 1}: {cost}; delay median/99%/most {spread} ms; {counts}", flush=True)
 
     # The first minute fills the transport's buffers, and is left out where there are others.
     first, last = min(1, arguments.minutes - 2), arguments.minutes - 1

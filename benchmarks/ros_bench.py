@@ -63,6 +63,11 @@ class Bench:
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
+    def cpu_ms(self) -> float:
+        """The node's CPU time so far. Unlike its delay, this does not grow when other programs take the cores."""
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return 1000 * (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def _on_cloud(self, data: bytes) -> None:
         stamp = messages.stamp_of(messages.deserialize(data, messages.CLOUD).header)
         self.delays_ms.append((time.monotonic_ns() - stamp) / 1e6)
