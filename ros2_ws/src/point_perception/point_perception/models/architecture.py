@@ -46,6 +46,8 @@ class Network(Document):
     norm_eps: PositiveFloat = 1e-5
     local_frames: bool = False
     """Measure offsets along and across the ray to each centre, in radii: every bearing then looks the same."""
+    vertical_gain: PositiveFloat = 1
+    """Vertical offsets count so many times more, so that a kerb is not lost in a ball a metre wide."""
     norm_after_pooling: bool = False
     """Train a group's last batch norm on the pooled values, which is much cheaper. Inference is unchanged."""
 

@@ -32,9 +32,12 @@ def bearings(xyz: Tensor) -> Tensor:
 class GroupedMLP(MLP, Folding):
     """One scale. Its first layer sees rows of [offset from the centre, features]."""
 
+    unit: Tensor
+
     def __init__(self, group: Group, features: int, network: Network) -> None:
         super().__init__(3 + features, group.widths, network.bias, network.norm_eps)
-        self.unit, self.reach = (group.radius, group.radius) if network.local_frames else (1.0, math.inf)
+        unit, self.reach = (group.radius, group.radius) if network.local_frames else (1.0, math.inf)
+        self.register_buffer("unit", torch.tensor([unit, unit, unit / network.vertical_gain]), persistent=False)
         self.norm_after_pooling = network.norm_after_pooling
 
     def forward(self, level: Level, centres: Tensor, headings: Tensor | None, indices: Tensor) -> Tensor:  # type: ignore[override]
@@ -50,7 +53,7 @@ class GroupedMLP(MLP, Folding):
         whole = first.fold_as(torch.float32)
         per_point = Layer(whole.weight[:, 3:].to(self.precision).contiguous(), whole.bias)
         layers = [dense.fold_as(self.precision) for dense in others]
-        return per_point, (whole.weight[:, :3].T / self.unit).contiguous(), layers
+        return per_point, (whole.weight[:, :3] / self.unit).T.contiguous(), layers
 
     def _with_gradients(self, level: Level, centres: Tensor, headings: Tensor | None, indices: Tensor) -> Tensor:
         """The same on rows of real neighbours only: padding cannot change a maximum."""

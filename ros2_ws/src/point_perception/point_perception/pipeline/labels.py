@@ -38,12 +38,12 @@ class Legend:
 def spread_labels(logits: F32, sample: Sample, points: F32) -> Ids:
     """(V,) ids. A point takes its voxel's; where the network did not see that, the nearest one's that it saw."""
     of_voxel = _best_classes(logits, sample.voxels, len(sample.centroids))
-    seen, unseen = np.flatnonzero(of_voxel), np.flatnonzero(of_voxel == 0)
+    seen, unseen = np.flatnonzero(of_voxel > 0), np.flatnonzero(of_voxel == 0)
     if not len(seen):
         return np.zeros(len(points), np.uint16)
     beyond = np.flatnonzero(sample.voxel_of_point < 0)
     queries = np.concatenate([sample.centroids[unseen], points[beyond, :3]])
-    borrowed = of_voxel[seen[nearest(queries, sample.centroids.take(seen, 0), 1)[0][:, 0]]]
+    borrowed = of_voxel[seen[nearest(queries, sample.centroids[seen], 1)[0][:, 0]]]
     of_voxel[unseen] = borrowed[: len(unseen)]
     labels: Ids = of_voxel.take(sample.voxel_of_point)
     labels[beyond] = borrowed[len(unseen) :]

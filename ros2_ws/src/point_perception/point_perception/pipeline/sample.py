@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from point_perception.geometry import yaw_matrices
 from point_perception.models.manifest import Input
 from point_perception.ops.cpu.arrays import F32, I32, I64
 from point_perception.ops.jit import kernel
@@ -24,6 +23,7 @@ PADDING = (0.0, 0.0, -50.0)
 _COLUMNS = {"intensity": 3, "elevation": 4, "roughness": 5, "height": 6, "range": 7}
 _PADDING_ROW = np.array([*PADDING, TYPICAL_INTENSITY, 0, 0, 0, 0], np.float32)
 _TALLEST = 40.0
+_RANKS = 1 << 15
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -50,21 +50,13 @@ def sample(points: F32, elevation: F32, spec: Input) -> Sample:
     table, hashes, voxel_of_point = _voxelise(
         points, elevation, spec.voxel, spec.ground_voxel, spec.max_range, *map(float, spec.elevation)
     )
-    columns = np.array([0, 1, 2, *(_COLUMNS[name] for name in spec.features)])
-    shuffled = np.sort(hashes >> np.uint64(32) << np.uint64(32) | np.arange(len(table), dtype=np.uint64))
-    order = shuffled.astype(np.uint32).astype(np.int64)
+    columns = np.array([0, 1, 2, *(_COLUMNS[name] for name in spec.features)], np.uint8)
     batch = np.empty((spec.views, spec.points, len(columns)), np.float32)
     voxels = np.full((spec.views, spec.points), -1)
-    for view, turn in enumerate(yaw_matrices(view_yaws(spec))):
-        chosen = order
-        if spec.field_of_view < 360:
-            ahead = table[order, :2] @ turn[:2, 0]
-            chosen = order[ahead >= math.cos(math.radians(spec.field_of_view / 2)) * np.hypot(*table[order, :2].T)]
-        if len(chosen) >= spec.points:
-            ranks = _ranks(table, hashes, chosen)
-            chosen = chosen[ranks < np.partition(ranks, spec.points - 1)[spec.points - 1]]
-        voxels[view, 1 : 1 + len(chosen)] = chosen
-        _write_rows(table, voxels[view], columns, turn, spec.sensor_height, batch[view])
+    least_cosine = math.cos(math.radians(spec.field_of_view / 2)) if spec.field_of_view < 360 else -2.0
+    for view, yaw in enumerate(view_yaws(spec).tolist()):
+        _choose(table, hashes, yaw, least_cosine, voxels[view, 1:])
+        _write_rows(table, voxels[view], columns, yaw, spec.sensor_height, batch[view])
     return Sample(batch, voxels, voxel_of_point, table[:, :3])
 
 
@@ -133,20 +125,40 @@ def _voxelise(
 
 
 @kernel
-def _ranks(table: F32, hashes: NDArray[np.uint64], voxels: I64) -> NDArray[np.float64]:
-    """A random-looking number per voxel, smaller far away."""
-    ranks = np.empty(len(voxels))
-    for i, voxel in enumerate(voxels):
-        ranks[i] = (hashes[voxel] * _MIX >> np.uint64(11)) / (0.05 + table[voxel, 7] ** 2)
-    return ranks
+def _choose(table: F32, hashes: NDArray[np.uint64], yaw: float, least_cosine: float, out: I64) -> None:
+    """Write as many of the voxels in view as fit, in the order of their hashes' top bits."""
+    cos, sin = np.float32(math.cos(yaw)), np.float32(math.sin(yaw))
+    ranks, counts = np.empty(len(table), np.uint16), np.zeros(_RANKS + 1, np.int32)
+    for v in range(len(table)):
+        x, y = table[v, 0], table[v, 1]
+        chance = np.float32(hashes[v] >> np.uint64(24) & np.uint64(_RANKS - 1))
+        rank = np.int32(chance * np.float32(0.05) / (np.float32(0.05) + table[v, 7] * table[v, 7]))  # Lower far away.
+        ranks[v] = rank if x * cos + y * sin >= np.float32(least_cosine) * math.sqrt(x * x + y * y) else _RANKS
+        counts[ranks[v]] += 1
+    limit, room = 0, len(out)
+    while limit < _RANKS and counts[limit] <= room:
+        limit, room = limit + 1, room - counts[limit]
+    starts = np.zeros((1 << 16) + 1, np.int32)
+    for v in range(len(table)):
+        starts[(hashes[v] >> np.uint64(48)) + np.uint64(1)] += ranks[v] < limit
+    for bucket in range(1 << 16):
+        starts[bucket + 1] += starts[bucket]
+    for v in range(len(table)):
+        if ranks[v] < limit:
+            out[starts[hashes[v] >> np.uint64(48)]] = v
+            starts[hashes[v] >> np.uint64(48)] += 1
 
 
 @kernel
-def _write_rows(table: F32, voxels: I64, columns: I64, turn: NDArray[np.float64], height: float, out: F32) -> None:
-    for row, voxel in enumerate(voxels):
-        for column in range(len(columns)):
-            out[row, column] = _PADDING_ROW[columns[column]] if voxel < 0 else table[voxel, columns[column]]
-        if voxel >= 0:
-            x, y = out[row, 0], out[row, 1]
-            out[row, 0], out[row, 1] = x * turn[0, 0] + y * turn[1, 0], x * turn[0, 1] + y * turn[1, 1]
-            out[row, 2] -= height
+def _write_rows(table: F32, voxels: I64, columns: NDArray[np.uint8], yaw: float, height: float, out: F32) -> None:
+    cos, sin = np.float32(math.cos(yaw)), np.float32(math.sin(yaw))
+    for row in range(len(voxels)):
+        if voxels[row] < 0:
+            for column in range(len(columns)):
+                out[row, column] = _PADDING_ROW[columns[column]]
+            continue
+        v = np.uint32(voxels[row])
+        x, y, z = table[v, 0], table[v, 1], table[v, 2]
+        out[row, 0], out[row, 1], out[row, 2] = cos * x + sin * y, cos * y - sin * x, z - np.float32(height)
+        for feature in range(len(columns) - 3):
+            out[row, 3 + feature] = table[v, columns[3 + feature]]
