@@ -104,11 +104,12 @@ class Peer:
         return self.call(f"{node}/change_state", "lifecycle_msgs/srv/ChangeState", **request).success
 
     def request_transition(self, node, number):
-        """Ask by number, as lifecycle managers do, and do not wait."""
+        """Ask by number, as lifecycle managers do. Jazzy's rclpy gives no answer if the state has no such step."""
         kind = interface("lifecycle_msgs/srv/ChangeState")
         client = self.node.create_client(kind, f"{node}/change_state")
         assert client.wait_for_service(60)
-        client.call_async(kind.Request(transition=Transition(id=number)))
+        future = client.call_async(kind.Request(transition=Transition(id=number)))
+        rclpy.spin_until_future_complete(self.node, future, timeout_sec=1)
 
     def state(self, node):
         return self.call(f"{node}/get_state", "lifecycle_msgs/srv/GetState").current_state.label

@@ -93,7 +93,6 @@ def test_a_managed_node_goes_through_its_lifecycle(start_node, street):
 
 def test_a_manager_that_configures_an_active_node_does_not_end_it(node, street):
     node.peer.request_transition(node.name, 1)
-    node.logs("Failed to trigger lifecycle state machine transition")
     assert node.peer.state(node.name) == "active"
     assert len(boxes_in(node.connect().ask(cloud_of(street.points))["markers"]))
 
