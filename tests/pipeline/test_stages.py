@@ -8,8 +8,8 @@ from point_perception.backends.base import Outputs
 from point_perception.geometry import box_corners, points_in_boxes
 from point_perception.models.catalogue import find_manifest
 from point_perception.pipeline.boxes import select_boxes
-from point_perception.pipeline.ground import elevations
 from point_perception.pipeline.normalise import normalise
+from point_perception.pipeline.relief import elevations
 from point_perception.pipeline.sample import PADDING, sample
 from point_perception.pipeline.settings import read_settings
 
@@ -128,3 +128,14 @@ def test_either_network_runs_alone(street, pipeline):
     assert not boxes_only.labels.any()
     assert len(labels_only.boxes) == 0
     assert (labels_only.labels == both.labels).mean() > 0.95
+
+
+def test_reflections_under_the_road_are_not_the_ground():
+    random = np.random.default_rng(0)
+    road = random.uniform((-30, -30, -0.02, 0), (30, 30, 0.02, 1), (40_000, 4))
+    road[:, 2] -= 0.1 * (road[:, 1] - 15).clip(0)  # A slope on one side, which is ground all the same.
+    mirrored = random.uniform((8, -5, -6, 0), (24, -2, -1, 1), (300, 4))
+    above = elevations(np.concatenate([road, mirrored]).astype(np.float32))
+    assert np.abs(above[: len(road)][road[:, 1] < 12]).max() < 0.05
+    assert 0 <= np.median(above[: len(road)][road[:, 1] > 20]) < 0.4
+    assert above[len(road) :].max() < -0.9

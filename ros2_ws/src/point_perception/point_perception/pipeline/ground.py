@@ -1,4 +1,4 @@
-"""Finding the ground in a cloud: one plane for the mounting, and a coarse relief for heights above it."""
+"""The sensor's mounting, from the plane of the ground in its cloud."""
 
 import math
 
@@ -18,7 +18,6 @@ _ON_PLANE = 0.12
 _STEEPEST = math.tan(math.radians(50))
 _FEWEST_CELLS, _LEAST_SHARE = 16, 0.2
 _TRIPLES = np.random.RandomState(0).random_sample((192, 3))  # Fixed draws: the same cloud gives the same plane.
-_RELIEF_CELL, _RELIEF_CELLS = 2.0, 128
 
 
 def find_mounting(points: F32, settings: Settings, base_from_sensor: F64 | None) -> Mounting:
@@ -121,33 +120,3 @@ def _least_squares(xyz: F64, weights: F64) -> tuple[tuple[float, float, float], 
         return (0.0, 0.0, 0.0), 0.0
     a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
     return (a, b, mz - a * mx - b * my), determinant / (xx + yy)
-
-
-@kernel
-def elevations(points: F32) -> F32:
-    """(N,) height of each levelled point above the ground near it.
-
-    That is the second lowest of the surrounding 3 x 3 cells' lowest points, so one stray return does not sink it.
-    """
-    side, scale, middle = _RELIEF_CELLS + 2, np.float32(1 / _RELIEF_CELL), np.float32(_RELIEF_CELLS / 2 + 1)
-    cells, lowest = np.empty(len(points), np.uint16), np.full(side * side, np.inf, np.float32)
-    for i in range(len(points)):
-        u = min(max(points[i, 0] * scale + middle, np.float32(1)), np.float32(_RELIEF_CELLS))
-        v = min(max(points[i, 1] * scale + middle, np.float32(1)), np.float32(_RELIEF_CELLS))
-        cells[i] = np.int32(u) * side + np.int32(v)
-    for i in range(len(points)):
-        if points[i, 2] < lowest[cells[i]]:
-            lowest[cells[i]] = points[i, 2]
-    ground = lowest.copy()
-    for cell in range(side * side):
-        if lowest[cell] < np.inf:
-            first, second, occupied = np.float32(np.inf), np.float32(np.inf), 0
-            for row in (cell - side, cell, cell + side):
-                for near in range(row - 1, row + 2):
-                    first, second = min(first, lowest[near]), min(second, max(first, lowest[near]))
-                    occupied += lowest[near] < np.inf
-            ground[cell] = second if occupied >= 5 else first
-    above = np.empty(len(points), np.float32)
-    for i in range(len(points)):
-        above[i] = points[i, 2] - ground[cells[i]]
-    return above

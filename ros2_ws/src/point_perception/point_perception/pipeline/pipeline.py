@@ -14,9 +14,10 @@ from point_perception.models.catalogue import ModelSource, find_model
 from point_perception.ops.cpu.arrays import F32
 from point_perception.ops.threads import parallel_map
 from point_perception.pipeline.boxes import NO_BOXES, select_boxes
-from point_perception.pipeline.ground import F64, elevations
+from point_perception.pipeline.ground import F64
 from point_perception.pipeline.labels import CONFIDENT, Legend, claim_points, occupied, spread_labels
 from point_perception.pipeline.normalise import Levelled, normalise
+from point_perception.pipeline.relief import elevations
 from point_perception.pipeline.result import Result
 from point_perception.pipeline.sample import Sample, sample
 from point_perception.pipeline.settings import LIVE, Settings, make_settings

@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 from point_perception.geometry import points_in_boxes
 from point_perception.models.losses import Truth
 from point_perception.models.manifest import Manifest
-from point_perception.pipeline.ground import elevations
+from point_perception.pipeline.relief import elevations
 from point_perception.pipeline.sample import sample
 from point_perception.training.augment import augment, wedge
 from point_perception.training.objects import Paster

@@ -11,8 +11,8 @@ from point_perception.geometry import points_in_boxes, yaw_matrices
 from point_perception.models.manifest import Manifest
 from point_perception.ops.cpu.arrays import F32, I64
 from point_perception.ops.cpu.nearest import nearest
-from point_perception.pipeline.ground import elevations
 from point_perception.pipeline.normalise import normalise
+from point_perception.pipeline.relief import elevations
 from point_perception.pipeline.sample import GROUND
 from point_perception.pipeline.settings import Settings
 from point_perception.training.scenes import POINT_LABELS, Scene
