@@ -9,7 +9,7 @@ import point_perception
 
 PACKAGE = Path(point_perception.__file__).parent
 LAYERS = [
-    {"errors", "resources"},
+    {"allocator", "errors", "resources"},
     {"documents", "ops"},
     {"geometry"},
     {"models"},

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import typer
 
+from point_perception.allocator import reuse_freed_memory
 from point_perception.cli import commands
 from point_perception.errors import PerceptionError
 
@@ -27,6 +28,7 @@ def make_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Always ends in SystemExit."""
+    reuse_freed_memory()
     try:
         make_app()(arguments, prog_name="point-perception")
     except (PerceptionError, OSError) as error:

@@ -1,15 +1,12 @@
 """The node's process: start, spin until Ctrl-C, and turn bad settings into one line and exit status 1."""
 
-import ctypes
-import platform
 import signal
 import sys
 from contextlib import ExitStack, suppress
 from threading import Event
 
+from point_perception.allocator import reuse_freed_memory
 from point_perception.errors import PerceptionError
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def main() -> None:
@@ -23,20 +20,12 @@ def main() -> None:
 
     signal.signal(signal.SIGINT, interrupt)
     signal.signal(signal.SIGTERM, interrupt)
-    _reuse_freed_memory()
+    reuse_freed_memory()
     try:
         with suppress(KeyboardInterrupt):
             _run(interrupted)
     except PerceptionError as error:
         sys.exit(f"error: {error}")
-
-
-def _reuse_freed_memory() -> None:
-    """glibc would return each cloud's buffers to the kernel, and faulting them in again doubles the node's own time."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def _run(interrupted: Event) -> None:
