@@ -36,7 +36,7 @@ network:
       - {radius: 0.9, neighbours: 20, widths: [32, 32]}
     head: [192, 128]
 boxes:
-  score_threshold: 0.3
+  score_threshold: 0.6
   nms_overlap: 0.05
   nms_across_classes: true
   nms_turned: true

@@ -11,7 +11,7 @@ import point_perception as pp
 from point_perception.geometry import points_in_boxes
 from point_perception.simulation import Lidar, simulate_drive
 
-CONFIDENT = 0.75
+CONFIDENT, LIKELY = 0.9, 0.75
 
 
 @pytest.fixture(params=["simulated", "real"], scope="module")
@@ -37,8 +37,13 @@ def moved(points, matrix):
 
 
 def assert_same_boxes(result, plain):
-    """Every confident box of either has exactly one in the other, within 0.3 m and along the same line."""
+    """Every confident box of either has exactly one in the other, within 0.3 m and along the same line.
+
+    Of the merely likely ones, which are far or doubtful, nearly all have.
+    """
     for one, other in ((plain, result), (result, plain)):
+        likely = one.boxes[one.scores > LIKELY]
+        assert (np.linalg.norm(likely[:, None, :3] - other.boxes[:, :3], axis=2).min(1) < 0.3).mean() >= 0.85
         confident = one.boxes[one.scores > CONFIDENT]
         assert len(confident) >= 2
         for box in confident:

@@ -64,10 +64,8 @@ def test_an_unconfigured_reliable_publishers_8_mb_clouds_all_arrive(node, street
     assert len(data) > 8 * 2**20
     link = node.connect()
     before = counts_since(node, {})
-    # At 10 Hz, in runs as long as the publisher's history: past that, a starved machine makes it discard clouds itself.
-    for last in (10, 20):
-        node.peer.stream(link.publisher, data, range(last - 9, last + 1), 0.1)
-        link.inboxes["markers"].stamped(last)
+    node.peer.stream(link.publisher, data, range(1, 21), 0.1)
+    link.inboxes["markers"].stamped(20)
     change = counts_since(node, before)
     assert (change["received"], change["lost"], change["refused"]) == (20, 0, 0)
 

@@ -13,7 +13,7 @@ from point_perception.pipeline.sample import Sample
 
 Ids = NDArray[np.uint16]
 
-CONFIDENT = 0.5
+CONFIDENT = 0.7
 """From this score on a box labels its points, whatever the threshold for reporting boxes."""
 
 _BOX_MARGIN = 0.1
