@@ -53,7 +53,7 @@ def _floors(lowest: F32) -> F32:
                     count += lowest[near] < np.inf
             if 2 * (around[:count] > lowest[cell] + _PIT).sum() >= count:
                 distance = _CELL * math.hypot(cell // _SIDE - _SIDE / 2, cell % _SIDE - _SIDE / 2)
-                floors[cell] = min(np.median(around[:count]), -0.02 * distance) - _PIT
+                floors[cell] = min(float(np.median(around[:count])), -0.02 * distance) - _PIT
     return floors
 
 
