@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from point_perception.benchmark.operators import resized
-from point_perception.benchmark.timing import Line, side_by_side, summary
+from point_perception.benchmark.timing import Line, side_by_side
+from point_perception.engines.rows import Timing
 from point_perception.io.messages import cloud_message, make_header
 from point_perception.io.pointcloud2 import decode
 from point_perception.ops.cpu.arrays import F32
@@ -28,8 +29,8 @@ def frame_lines(pipeline: Pipeline, points: F32, seconds: float) -> Iterator[Lin
     for size in (120_000, 5_000, 2_000_000):
         whole, host = _frames(pipeline, resized(points, size), 3 * seconds)
         usual = size == 120_000
-        yield Line(f"Whole frame, {size:,} points", summary(whole), 100 if usual else 0)
-        yield Line("  of which host stages", summary(host), 5 if usual else 0)
+        yield Line(f"Whole frame, {size:,} points", Timing.of(whole), 100 if usual else 0)
+        yield Line("  of which host stages", Timing.of(host), 5 if usual else 0)
 
 
 def _frames(pipeline: Pipeline, points: F32, seconds: float) -> tuple[list[float], list[float]]:
@@ -56,4 +57,4 @@ def start_line(pipeline: Pipeline, points: F32) -> Line:
             assert child.stdout is not None
             megabytes = float(child.stdout.readline()) / 1024
             took = 1e3 * (time.perf_counter() - start)
-    return Line(f"Start to first result (peak {megabytes:.0f} MB)", summary([took]), 5000)
+    return Line(f"Start to first result (peak {megabytes:.0f} MB)", Timing.of([took]), 5000)

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from point_perception.engines.rows import Timing
 
 _ROUNDS = 5
@@ -26,11 +24,6 @@ class Line(NamedTuple):
         return self.theirs.median / self.ours.median if self.theirs else None
 
 
-def summary(milliseconds: list[float]) -> Timing:
-    """Median and 99th percentile."""
-    return Timing(*np.percentile(milliseconds, [50, 99]).tolist())
-
-
 def side_by_side(runs: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, Timing]:
     """Warm times. Contenders take turns, about `seconds` each in all, so that the machine's moods hit all alike."""
     times: dict[str, list[float]] = {name: [] for name in runs}
@@ -44,7 +37,7 @@ def side_by_side(runs: Mapping[str, Callable[[], object]], seconds: float) -> di
                 run()
                 before, now = now, time.perf_counter()
                 times[name].append(1e3 * (now - before))
-    return {name: summary(values) for name, values in times.items()}
+    return {name: Timing.of(values) for name, values in times.items()}
 
 
 def against_fastest(

@@ -26,6 +26,10 @@ class Timing(NamedTuple):
     worst: float
     """The 99th percentile."""
 
+    @classmethod
+    def of(cls, milliseconds: list[float]) -> "Timing":
+        return cls(*np.percentile(milliseconds, [50, 99]).tolist())
+
     def __str__(self) -> str:
         return f"{self.median:.3f} ms (99%: {self.worst:.3f})"
 
@@ -38,4 +42,4 @@ def measure(run: Callable[[], object]) -> Timing:
         start = time.perf_counter()
         run()
         seconds.append(time.perf_counter() - start)
-    return Timing(*(1e3 * np.percentile(seconds, [50, 99])).tolist())
+    return Timing.of([1e3 * each for each in seconds])
