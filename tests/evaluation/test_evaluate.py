@@ -12,6 +12,7 @@ from point_perception.evaluation.kitti import KittiFolder
 from point_perception.evaluation.semantickitti import SemanticKittiFolder
 from point_perception.io import messages
 from point_perception.io.bags.writer import BagWriter, LabelledScan, write_truth_bag
+from point_perception.io.box_messages import detection_array
 from point_perception.io.detections import Boxes
 from point_perception.io.messages import bag_message
 
@@ -86,7 +87,7 @@ def test_truth_in_the_robots_frame_is_moved_into_the_clouds(perfect, tmp_path, c
     with BagWriter(tmp_path / "bag") as bag:
         bag.write("/tf_static", 1, bag_message(messages.TRANSFORMS, transforms=[stamped]))
         bag.write("/points", 2, messages.cloud_message(records, messages.make_header(5, "lidar")))
-        bag.write("/objects", 10**12, messages.detection_array(truth, base))
+        bag.write("/objects", 10**12, detection_array(truth, base))
     assert command("evaluate", tmp_path / "bag", "--truth", "/objects", "--out", tmp_path, *BOXES_ONLY).status == 0
     assert metrics_of(tmp_path)["detection"]["Car"]["3d"]["R40"]["all"] == 100
 

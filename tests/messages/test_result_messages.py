@@ -3,6 +3,7 @@ import pytest
 
 from point_perception.errors import PerceptionError
 from point_perception.io import messages
+from point_perception.io.box_messages import detection_array, marker_array
 
 HEADER = messages.make_header(42_123_456_789, "roof/lidar 2")
 
@@ -22,7 +23,7 @@ def test_a_stamp_is_exact():
 
 def test_markers_show_each_box_with_class_and_score(make_result):
     result = make_result(0, 3)
-    markers = through_cdr(messages.marker_array(result, HEADER)).markers
+    markers = through_cdr(marker_array(result, HEADER)).markers
     assert all(marker.header == HEADER for marker in markers)
     cubes = [marker for marker in markers if marker.type == marker.CUBE]
     assert [numbers(cube.pose.position) + numbers(cube.scale) for cube in cubes] == result.boxes[:, :6].tolist()
@@ -35,7 +36,7 @@ def test_markers_show_each_box_with_class_and_score(make_result):
 def test_five_boxes_then_two_then_none_leave_five_two_and_none(make_result):
     shown = {}
     for count in (5, 2, 0):
-        markers = through_cdr(messages.marker_array(make_result(0, count), HEADER)).markers
+        markers = through_cdr(marker_array(make_result(0, count), HEADER)).markers
         assert len({(marker.ns, marker.id) for marker in markers}) == len(markers)
         for marker in markers:
             shown = {} if marker.action == marker.DELETEALL else shown | {(marker.ns, marker.id): marker}
@@ -45,7 +46,7 @@ def test_five_boxes_then_two_then_none_leave_five_two_and_none(make_result):
 
 def test_detections_hold_each_box(make_result):
     result = make_result(0, 3)
-    array = through_cdr(messages.detection_array(result, HEADER))
+    array = through_cdr(detection_array(result, HEADER))
     assert {found.header == HEADER for found in (array, *array.detections)} == {True}
     boxes = [found.bbox for found in array.detections]
     assert [numbers(box.center.position) + numbers(box.size) for box in boxes] == result.boxes[:, :6].tolist()
@@ -53,6 +54,13 @@ def test_detections_hold_each_box(make_result):
     np.testing.assert_allclose(np.exp(1j * np.array(yaws)), np.exp(1j * result.boxes[:, 6]), atol=1e-6)
     hypotheses = [found.results[0].hypothesis for found in array.detections]
     assert [(h.class_id, h.score) for h in hypotheses] == list(zip(result.classes, result.scores.tolist()))
+
+
+@pytest.mark.parametrize("build", [marker_array, detection_array])
+def test_boxes_are_packed_as_the_library_packs_them_at_every_alignment(make_result, build):
+    for frame in ("ü" * (length // 8) + "a" * length for length in range(10)):
+        message = build(make_result(0, 5), messages.make_header(7, frame))
+        assert messages.serialize(through_cdr(message)) == message.data
 
 
 @pytest.mark.parametrize("frame", ["", "a", "ab", "abc"])

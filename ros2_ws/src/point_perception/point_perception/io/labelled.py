@@ -11,6 +11,7 @@ from typing import Any
 
 from point_perception.io import messages
 from point_perception.io.bags.writer import STATIC_TOPIC, BagWriter
+from point_perception.io.box_messages import detection_array, marker_array
 from point_perception.io.clouds import BagClouds, Cloud, Clouds
 from point_perception.io.pcd import write_pcd
 from point_perception.io.pointcloud2 import labelled_records
@@ -60,8 +61,8 @@ def _bag_writer(path: Path, clouds: BagClouds) -> Iterator[Write]:
     def write(cloud: Cloud, result: Result) -> None:
         write_transforms(cloud.recorded)
         header = messages.make_header(cloud.stamp, cloud.frame_id)
-        bag.write(f"{NODE}/detections", cloud.recorded, messages.detection_array(result, header))
-        bag.write(f"{NODE}/markers", cloud.recorded, messages.marker_array(result, header))
+        bag.write(f"{NODE}/detections", cloud.recorded, detection_array(result, header))
+        bag.write(f"{NODE}/markers", cloud.recorded, marker_array(result, header))
         bag.write(f"{NODE}/labeled_cloud", cloud.recorded, messages.labelled_cloud(cloud.message, result))
 
     with BagWriter(path) as bag:

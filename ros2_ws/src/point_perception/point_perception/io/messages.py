@@ -1,4 +1,4 @@
-"""The messages that carry a result, written once for the node and for bags.
+"""ROS messages, and the clouds among them, for the node and for bags alike.
 
 They are rosbags messages, which the node publishes serialised: these types are the same from Humble to Lyrical, and
 rclpy's classes would copy each cloud several times.
@@ -6,13 +6,11 @@ rclpy's classes would copy each cloud several times.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -37,20 +35,13 @@ VISION_MSGS = {
 }
 """The fields of vision_msgs 4 (Humble and later), which rosbags does not know."""
 
-_CUBE, _TEXT_VIEW_FACING, _DELETEALL = 1, 9, 3
 
+@dataclass(frozen=True)
+class Serialized:
+    """A message that is CDR bytes already. It names its type as rosbags' messages do."""
 
-class FoundBoxes(Protocol):
-    """The boxes of a Result, or true ones in the same form."""
-
-    @property
-    def boxes(self) -> NDArray[Any]: ...
-    @property
-    def orientations(self) -> NDArray[Any]: ...
-    @property
-    def scores(self) -> NDArray[Any]: ...
-    @property
-    def classes(self) -> Sequence[str]: ...
+    __msgtype__: str
+    data: bytes
 
 
 @cache
@@ -86,6 +77,8 @@ def _default(kind: Nodetype, detail: Any) -> Any:
 
 def serialize(message: Any) -> bytes:
     """The little-endian CDR bytes of a bag message."""
+    if isinstance(message, Serialized):
+        return message.data
     if message.__msgtype__ != CLOUD:
         return bytes(typestore().serialize_cdr(message, message.__msgtype__, little_endian=True))
     # A cloud ends in its data's length, its data and is_dense. Joining those here copies megabytes once, not twice.
@@ -134,55 +127,3 @@ def labelled_cloud(message: Any, result: Result) -> Any:
     """A PointCloud2 with the stamp, frame, shape, order and fields of `message`, plus label, instance and rgb."""
     header = make_header(stamp_of(message.header), message.header.frame_id)
     return cloud_message(labelled_records(records(message), result), header, message.height, bool(message.is_dense))
-
-
-def marker_array(result: Result | None, header: Any) -> Any:
-    """A MarkerArray that clears the last one, then draws each box with its class and score. None only clears.
-
-    A marker's id is its box's instance number in the labelled cloud.
-    """
-
-    def marker(**fields: Any) -> Any:
-        return bag_message("visualization_msgs/msg/Marker", header=header, **fields)
-
-    markers = [marker(action=_DELETEALL)]
-    if result is not None:
-        white = bag_message("std_msgs/msg/ColorRGBA", r=1.0, g=1.0, b=1.0, a=1.0)
-        letters = bag_message("geometry_msgs/msg/Vector3", z=0.6)
-        for number, (name, score, pose, size) in enumerate(_boxes(result), start=1):
-            red, green, blue = (float(value) / 255 for value in result.class_colours[name])
-            colour = bag_message("std_msgs/msg/ColorRGBA", r=red, g=green, b=blue, a=0.4)
-            markers.append(marker(ns="boxes", id=number, type=_CUBE, pose=pose, scale=size, color=colour))
-            text = f"{name}\n{score:.2f}"
-            markers.append(
-                marker(ns="labels", id=number, type=_TEXT_VIEW_FACING, pose=pose, scale=letters, color=white, text=text)
-            )
-    return bag_message(MARKERS, markers=markers)
-
-
-def detection_array(result: FoundBoxes, header: Any) -> Any:
-    """A Detection3DArray, best first. `id` stays empty: it would promise the same object from cloud to cloud."""
-    detections = []
-    for name, score, pose, size in _boxes(result):
-        hypothesis = bag_message(
-            "vision_msgs/msg/ObjectHypothesisWithPose",
-            hypothesis=bag_message("vision_msgs/msg/ObjectHypothesis", class_id=name, score=score),
-            pose=bag_message("geometry_msgs/msg/PoseWithCovariance", pose=pose),
-        )
-        box = bag_message("vision_msgs/msg/BoundingBox3D", center=pose, size=size)
-        detections.append(bag_message("vision_msgs/msg/Detection3D", header=header, results=[hypothesis], bbox=box))
-    return bag_message(DETECTIONS, header=header, detections=detections)
-
-
-def _boxes(result: FoundBoxes) -> list[tuple[str, float, Any, Any]]:
-    """Class, score, Pose and size of each box."""
-    boxes = []
-    rows = zip(result.classes, result.scores.tolist(), result.boxes.tolist(), result.orientations.tolist(), strict=True)
-    for name, score, (x, y, z, length, width, height, _), (qx, qy, qz, qw) in rows:
-        pose = bag_message(
-            "geometry_msgs/msg/Pose",
-            position=bag_message("geometry_msgs/msg/Point", x=x, y=y, z=z),
-            orientation=bag_message("geometry_msgs/msg/Quaternion", x=qx, y=qy, z=qz, w=qw),
-        )
-        boxes.append((name, score, pose, bag_message("geometry_msgs/msg/Vector3", x=length, y=width, z=height)))
-    return boxes

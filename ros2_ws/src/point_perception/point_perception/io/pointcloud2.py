@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from point_perception.errors import PerceptionError, check_point_count
+from point_perception.ops.jit import kernel
 
 if TYPE_CHECKING:
     from point_perception.pipeline.result import Result
 
 Records = NDArray[np.void]
 """One element per point, with the cloud's own fields."""
+Words = NDArray[np.uint32]
 
 _KINDS = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8", "b1"), start=1))
 _DATATYPES = {kind: datatype for datatype, kind in _KINDS.items()}
@@ -133,6 +135,7 @@ def labelled_records(cloud: Records, result: Result) -> Records:
 
     An input field that has one of those three names is kept as `input_label`, `input_instance` or `input_rgb`.
     """
+    assert len(cloud) == len(result.labels)
     cloud = little_endian(cloud)
     own, step = _fields(cloud.dtype), cloud.dtype.itemsize
     fields = {}
@@ -145,13 +148,24 @@ def labelled_records(cloud: Records, result: Result) -> Records:
     fields |= {name: (kind, end + 4 * index) for index, (name, kind) in enumerate(_ADDED.items())}
 
     labelled = np.empty(len(cloud), _structure(fields, end + 4 * len(_ADDED)))
-    rows = labelled.view(np.uint8).reshape(len(cloud), labelled.itemsize)
-    rows[:, :step].view(f"V{step}")[:, 0] = cloud.view(f"V{step}")
-    rows[:, step:end] = 0
-    labelled["label"], labelled["instance"] = result.labels, result.instances
     palette = result.label_colours.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1], np.uint32)
-    labelled["rgb"] = palette.view(np.float32).take(result.labels)
+    rows = cloud.view(np.uint8).reshape(len(cloud), step)
+    words = (np.pad(rows, ((0, 0), (0, end - step))) if step < end else rows).reshape(-1).view(np.uint32)
+    words.flags.writeable = False  # One compiled form for every input.
+    _append_labels(words, result.labels, result.instances, palette, labelled.view(np.uint32))
     return labelled
+
+
+@kernel
+def _append_labels(words: Words, labels: NDArray[Any], instances: NDArray[Any], palette: Words, out: Words) -> None:
+    """One pass over the output, where NumPy would take four."""
+    step = len(words) // max(len(labels), 1)
+    for i in range(len(labels)):
+        source, row = np.uint64(i * step), np.uint64(i * (step + 3))
+        for word in range(np.uint64(step)):
+            out[row + word] = words[source + word]
+        end = np.uint64(i * (step + 3) + step)
+        out[end], out[end + np.uint64(1)], out[end + np.uint64(2)] = labels[i], instances[i], palette[labels[i]]
 
 
 def move_records(cloud: Records, points: NDArray[np.float32], matrix: NDArray[np.float64]) -> None:

@@ -62,7 +62,7 @@ class PerceptionNode(LifecycleNode):
             empty = pipeline(np.empty((0, 4), np.float32))
             self._class_names = {*empty.label_names, *empty.label_groups} if pipeline.segmenter else set()
             self._check_filter(self.options)
-            self._configured = pipeline, Outputs(self, has_labels=pipeline.segmenter is not None)
+            self._configured = pipeline, Outputs(self, empty, has_labels=pipeline.segmenter is not None)
         except Exception as error:
             return self._failed(error)
         self._failure = ""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rclpy.node import Node
 
 from point_perception.io import messages
+from point_perception.io.box_messages import detection_array, marker_array
 from point_perception.io.pointcloud2 import labelled_records, move_records, records
 from point_perception.io.transforms import Matrix
 from point_perception.pipeline.result import Result
@@ -20,7 +21,8 @@ _DEPTH = 5
 class Outputs:
     """Publishers for one configuration of the node."""
 
-    def __init__(self, node: Node, has_labels: bool) -> None:
+    def __init__(self, node: Node, empty: Result, has_labels: bool) -> None:
+        """`empty` is the pipeline's result for a cloud without points."""
         self._node = node
         topics = {"markers": messages.MARKERS, "labeled_cloud": messages.CLOUD}
         if has_labels:  # Otherwise every point is unlabelled, and an empty cloud would claim that the way is clear.
@@ -32,8 +34,8 @@ class Outputs:
         self._publishers = {
             name: node.create_publisher(message_class(kind), f"~/{name}", _DEPTH) for name, kind in topics.items()
         }
-        for kind in topics.values():
-            messages.typestore().get_msgdef(kind)  # Generates its serialiser now, not during the first cloud.
+        # Generate and compile now what the first cloud would have to wait for.
+        messages.serialize(messages.labelled_cloud(messages.bag_message(messages.CLOUD), empty))
         self._last_header: Any = None
 
     def publish(
@@ -57,9 +59,9 @@ class Outputs:
                 move_records(labelled, points, frame_from_sensor)
 
         if "detections" in wanted:
-            self._send("detections", messages.detection_array(result, header))
+            self._send("detections", detection_array(result, header))
         if "markers" in wanted:
-            self._send("markers", messages.marker_array(result, header))
+            self._send("markers", marker_array(result, header))
         if labelled is not None and "labeled_cloud" in wanted:
             self._send("labeled_cloud", messages.cloud_message(labelled, header, cloud.height, cloud.is_dense))
         if labelled is not None and "filtered_cloud" in wanted:
@@ -71,7 +73,7 @@ class Outputs:
     def clear_markers(self) -> None:
         """Take the last boxes off the screen."""
         if self._last_header is not None:
-            self._send("markers", messages.marker_array(None, self._last_header))
+            self._send("markers", marker_array(None, self._last_header))
 
     def close(self) -> None:
         """Withdraw the topics."""

@@ -14,6 +14,7 @@ from point_perception.geometry import Floats
 from point_perception.io import messages
 from point_perception.io.bags.mcap_writer import McapWriter
 from point_perception.io.bags.reader import METADATA
+from point_perception.io.box_messages import FoundBoxes, detection_array
 from point_perception.io.detections import Boxes
 
 STATIC_TOPIC = "/tf_static"
@@ -100,4 +101,4 @@ def write_truth_bag(path: Path, scans: Iterable[LabelledScan], frame_id: str = "
             bag.write(POINTS_TOPIC, scan.stamp_ns, messages.cloud_message(records, header))
             if scan.boxes is not None:
                 true = Boxes(scan.boxes, list(scan.classes), np.ones(len(scan.boxes))).transformed(np.eye(4))
-                bag.write(TRUTH_TOPIC, scan.stamp_ns, messages.detection_array(cast(messages.FoundBoxes, true), header))
+                bag.write(TRUTH_TOPIC, scan.stamp_ns, detection_array(cast(FoundBoxes, true), header))
