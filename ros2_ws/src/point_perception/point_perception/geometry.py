@@ -75,11 +75,12 @@ def _first_box(xyz: NDArray[np.float32], boxes: NDArray[np.float32], margin: flo
                 counts[x % _CELLS, y % _CELLS] += 1
     owner = np.full(len(xyz), -1, np.int32)
     for i in range(len(xyz)):
-        if not abs(xyz[i, 0]) + abs(xyz[i, 1]) < 1e9:
+        if not abs(xyz[i, 0]) + abs(xyz[i, 1]) < np.float32(1e9):
             continue
-        x, y = math.floor(xyz[i, 0] / 2) & (_CELLS - 1), math.floor(xyz[i, 1] / 2) & (_CELLS - 1)
-        for slot in range(counts[x, y]):
-            b = listed[x, y, slot]
+        u = np.uint32(np.int32(np.floor(xyz[i, 0])) >> 1 & (_CELLS - 1))
+        v = np.uint32(np.int32(np.floor(xyz[i, 1])) >> 1 & (_CELLS - 1))
+        for slot in range(counts[u, v]):
+            b = listed[u, v, slot]
             dx, dy = xyz[i, 0] - boxes[b, 0], xyz[i, 1] - boxes[b, 1]
             if (
                 abs(xyz[i, 2] - boxes[b, 2]) <= boxes[b, 5] / 2 + margin

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from threading import Lock
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,28 +24,57 @@ def thread_count() -> int:
     return max(1, int(os.environ.get("POINT_PERCEPTION_THREADS") or min(cores, _MOST_THREADS)))
 
 
+class _Pool(ThreadPoolExecutor):
+    """`idle` counts the cores that no thread of ours is using."""
+
+    def __init__(self) -> None:
+        super().__init__(2 * thread_count(), "point_perception")
+        self.idle, self._lock = thread_count() - 1, Lock()
+
+    def borrow(self, wanted: int) -> int:
+        """Take up to so many idle cores, and say how many."""
+        with self._lock:
+            taken = max(0, min(wanted, self.idle))
+            self.idle -= taken
+        return taken
+
+    def give(self, cores: int) -> None:
+        with self._lock:
+            self.idle += cores
+
+
 @cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
+def _pool(process_id: int) -> _Pool:
     """One pool per process: a forked child inherits no threads."""
-    return ThreadPoolExecutor(thread_count() - 1, f"point_perception_{process_id}")
+    return _Pool()
 
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`function` of each item, in order. The caller works too and waits for no busy thread, so calls may nest."""
+    """`function` of each item, in order. Calls may nest: the caller works too, and lends its core while it waits."""
     results: dict[int, R] = {}
-    waiting = iter(range(len(items)))
+    waiting, pool = iter(range(len(items))), _pool(os.getpid())
 
     def work() -> None:
         for index in waiting:
             results[index] = function(items[index])
 
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(thread_count(), len(items)) - 1)]
+    def help_out() -> None:
+        try:
+            work()
+        finally:
+            pool.give(1)
+
+    helpers = [pool.submit(help_out) for _ in range(pool.borrow(len(items) - 1))]
     try:
         work()
     finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        started = [helper for helper in helpers if not helper.cancel()]
+        pool.give(len(helpers) - len(started) + bool(started))
+        for helper in started:
+            helper.exception()
+        pool.give(-bool(started))
+    for helper in started:
+        helper.result()
     return [results[index] for index in range(len(items))]
 
 

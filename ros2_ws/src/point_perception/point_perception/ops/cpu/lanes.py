@@ -99,8 +99,19 @@ def _overload(operation: Any, instruction: str) -> None:
     overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
 
 
+def _multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, in one instruction where the CPU has it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f32"), values)
+
+    return _LANES(_LANES, _LANES, _LANES), emit
+
+
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
+multiply_add: Any = intrinsic(_multiply_add)
 splat = _unary(_LANES(types.float32), _splat)
 minimum, maximum = _binary(_LANES, _choose("<")), _binary(_LANES, _choose(">"))
 smallest, largest = _unary(types.float32(_LANES), _reduce("<")), _unary(types.float32(_LANES), _reduce(">"))

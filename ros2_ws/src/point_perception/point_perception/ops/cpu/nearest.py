@@ -28,7 +28,9 @@ def nearest(queries: F32, xyz: F32, k: int) -> tuple[I64, F32]:
     while len(todo) > _FEW and len(xyz) > _FEW and reach < np.inf:
         probes = todo[:: len(todo) // _PROBES].copy()
         search(probes, np.inf)
-        reach = max(1.3 * float(np.sqrt(np.sort(squared[probes, -1])[len(probes) * 3 // 4])), 2 * reach, 1e-3)
+        # Where queries are few beside the points, another index would cost more than a reach that serves them all.
+        rank, margin = (-1, 2.0) if 8 * len(todo) < len(xyz) else (len(probes) * 3 // 4, 1.3)
+        reach = max(margin * float(np.sqrt(np.sort(squared[probes, -1])[rank])), 2 * reach, 1e-3)
         search(todo, reach)
         todo = todo[~(squared[todo, -1] <= np.float64(reach) ** 2)]
     search(todo, np.inf)

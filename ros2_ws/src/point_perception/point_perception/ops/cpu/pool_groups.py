@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from point_perception.ops.cpu.arrays import F32, I64
-from point_perception.ops.cpu.lanes import WIDTH, load, maximum, minimum, splat, store
+from point_perception.ops.cpu.lanes import WIDTH, load, maximum, multiply_add, splat, store
 from point_perception.ops.jit import kernel
 from point_perception.ops.layer import Layer, serial_torch
 from point_perception.ops.threads import parallel_map
@@ -83,19 +83,22 @@ def _group(
     """The first layer's output for each real neighbour, then rows of zeros."""
     used, channels = starts[-1] - starts[0], terms.shape[1]
     out = np.empty((-(-used // _ROW_STEP) * _ROW_STEP, channels), terms.dtype)
+    offsets, sources = np.empty((indices.shape[1], 3), np.float32), np.empty(indices.shape[1], np.int64)
     for m in range(len(centres)):
         cos, sin, cx, cy, cz = headings[m, 0], headings[m, 1], centres[m, 0], centres[m, 1], centres[m, 2]
-        for slot in range(starts[m + 1] - starts[m]):
-            i, row = indices[m, slot], starts[m] - starts[0] + slot
+        count, first = starts[m + 1] - starts[m], (starts[m] - starts[0]) * channels
+        for slot in range(count):
+            i = np.uint32(indices[m, slot])
             dx, dy, dz = xyz[i, 0] - cx, xyz[i, 1] - cy, xyz[i, 2] - cz
-            low, high = splat(-reach), splat(reach)
-            x = minimum(maximum(splat(cos * dx + sin * dy), low), high)
-            y = minimum(maximum(splat(cos * dy - sin * dx), low), high)
-            z = minimum(maximum(splat(dz), low), high)
-            for block in range(channels // WIDTH):
-                c = block * WIDTH
-                along = x * load(weight, c) + y * load(weight, channels + c) + z * load(weight, 2 * channels + c)
-                store(out, row * channels + c, maximum(load(terms, i * channels + c) + along, splat(0)))
+            offsets[slot, 0] = min(max(cos * dx + sin * dy, -reach), reach)
+            offsets[slot, 1] = min(max(cos * dy - sin * dx, -reach), reach)
+            offsets[slot, 2], sources[slot] = min(max(dz, -reach), reach), i * channels
+        for c in range(0, channels, WIDTH):
+            along, across, up = load(weight, c), load(weight, channels + c), load(weight, 2 * channels + c)
+            for slot in range(count):
+                row = multiply_add(splat(offsets[slot, 0]), along, load(terms, sources[slot] + c))
+                row = multiply_add(splat(offsets[slot, 2]), up, multiply_add(splat(offsets[slot, 1]), across, row))
+                store(out, first + slot * channels + c, maximum(row, splat(0)))
     out[used:] = 0
     return out
 
