@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,9 +18,13 @@ from point_perception.evaluation.kitti import KittiFolder
 from point_perception.evaluation.semantickitti import RAW_IDS
 from point_perception.geometry import points_in_boxes
 from point_perception.models.catalogue import find_manifest
+from point_perception.models.checkpoints import read_weights
+from point_perception.models.recipe import Recipe
 from point_perception.simulation import simulate_drive
+from point_perception.training.extra_scenes import ModelLabelledScenes
 from point_perception.training.job import Job
 from point_perception.training.loop import Trainer
+from point_perception.training.objective import learning_rate
 
 CALIBRATION = """P2: 720 0 610 0 0 720 173 0 0 0 1 0
 R0_rect: 1 0 0 0 1 0 0 0 1
@@ -57,10 +62,10 @@ def train(*arguments):
     return stop.value.code
 
 
-def with_adamw(name, folder):
+def with_adamw(name, folder, **more):
     """The model with a short recipe that every supported torch can run."""
     manifest = find_manifest(name)
-    manifest = manifest.model_copy(update={"recipe": manifest.recipe.model_copy(update={"optimiser": "adamw"})})
+    manifest = manifest.model_copy(update={"recipe": manifest.recipe.model_copy(update={"optimiser": "adamw"} | more)})
     (folder / "m.yaml").write_text(manifest.model_dump_json())
     return folder / "m.yaml"
 
@@ -89,6 +94,35 @@ def test_what_train_writes_runs(data, tmp_path, street, role, name):
         assert find_manifest(model).class_names == tuple(classes.split(","))
     assert len(pp.Pipeline(backend="cpu", **{role: out})(street.points).labels) == len(street.points)
     assert "held_out/score" in json.loads((out / "log.jsonl").read_text().splitlines()[-1])
+
+
+def test_a_segmenters_second_round_learns_from_scans_that_its_first_labels(data, tmp_path):
+    job = Job(
+        str(with_adamw("pointnet2-lite", tmp_path, second_round=0.5)), data, tmp_path / "run", borrow=data, steps=2
+    )
+    trainer = Trainer(replace(job, batch=1), torch.device("cpu"), 0, 1)
+    assert not any(isinstance(source, ModelLabelledScenes) for source, _ in trainer.batches.others)
+    trainer.run()
+    (labelled,) = (source for source, _ in trainer.batches.others if isinstance(source, ModelLabelledScenes))
+    assert (labelled.read("000000").labels == trainer.manifest.class_names.index("car")).sum() > 100
+    teacher, last = (read_weights(tmp_path / f"run/{name}.safetensors") for name in ("teacher", "last"))
+    assert not torch.equal(teacher["class_output.linear.weight"], last["class_output.linear.weight"])
+
+
+def test_the_schedule_starts_again_in_the_second_round():
+    recipe = Recipe(schedule="cosine", learning_rate=1, second_round=0.4)
+    rates = [learning_rate(recipe, step, 10_000) for step in (100, 5_999, 6_100, 9_999)]
+    assert rates == pytest.approx([1, 0, 1, 0], abs=0.01)
+
+
+def test_a_run_that_was_saved_before_a_key_existed_resumes(data, tmp_path):
+    job = Job("pointnet2", data, tmp_path / "run", steps=5)
+    folder = Trainer(job, torch.device("cpu"), 0, 1).out
+    older = json.loads(folder.job["manifest"])
+    del older["input"]["thin"], older["network"]["context"], older["recipe"]["second_round"]
+    folder.path.mkdir()
+    torch.save({"step": 3, "job": folder.job | {"manifest": json.dumps(older)}}, folder.path / "state.pt")
+    assert folder.resume()["step"] == 3
 
 
 def test_fine_tuning_keeps_what_the_checkpoint_knows(data):

@@ -77,6 +77,8 @@ class SegmenterNetwork(Network):
 
     kind: Literal["pointnet2"]
     propagation: tuple[Widths, ...]
+    context: tuple[Group | None, ...] = ()
+    """For the first propagations: a group over each point's neighbours on its own level, whose result is added."""
     weighting: Literal["distance", "squared_distance"] = "distance"
     input_skip: bool = False
     """Whether the last propagation also sees each point's own features."""
@@ -87,6 +89,11 @@ class SegmenterNetwork(Network):
     def _one_propagation_per_stage(self) -> "SegmenterNetwork":
         if len(self.propagation) != len(self.stages):
             raise ValueError("propagation needs one list of widths for each stage")
+        if len(self.context) > len(self.stages):
+            raise ValueError("context takes at most one group for each stage")
+        for group, widths in zip(self.context, self.propagation, strict=False):
+            if group and (group.level is not None or group.widths[-1:] != widths[-1:]):
+                raise ValueError("a context group names no level, and ends as wide as its propagation")
         return self
 
 

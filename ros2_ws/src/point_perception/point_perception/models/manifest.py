@@ -36,6 +36,8 @@ class Input(Document):
     """Lowest and highest point to keep, above the local ground."""
     voxel: float = Field(ge=0.01)
     ground_voxel: float = Field(ge=0.01)
+    thin: Literal["near", "far"] = "near"
+    """Which voxels go first when there are too many. Distant objects need theirs; most points are near."""
     field_of_view: float = Field(default=360, gt=0, le=360)
     """Degrees, about +x."""
     views: PositiveInt = 1

@@ -10,7 +10,7 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 class Losses(Document):
-    """A detector's targets."""
+    """What is minimised. The first three are a detector's."""
 
     beta: PositiveFloat = 1
     """Where smooth L1 turns from square to linear."""
@@ -18,6 +18,8 @@ class Losses(Document):
     """What the score learns: how central the candidate is, or how good its box is."""
     margin: NonNegativeFloat = 0
     """Metres by which a true box is grown to collect seeds and candidates."""
+    density: Chance = 0
+    """A segmenter's voxel counts as its number of points to this power."""
     weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
     """Weights of the losses that do not count once."""
 
@@ -29,6 +31,14 @@ class Augmentation(Document):
     """Up to so many objects of each class are taken from other frames."""
     paste_anywhere: bool = False
     """Turn pasted objects about the sensor to any bearing in view, and let them hide what is behind."""
+    paste_hidden: Chance = 0
+    """How often a pasted object loses one side or its lower part, as if behind a wall or a hedge."""
+    roadsides: Chance = 0
+    """For a segmenter: how often, in each of two tries, part of the road becomes a kerb, a sidewalk and a lawn."""
+    transplants: NonNegativeInt = 0
+    """For a segmenter: up to so many plots, with all that stands on them, are taken from other scans."""
+    hills: NonNegativeFloat = 0
+    """The steepest slope of waves that are added to the whole scene."""
     object_shift: NonNegativeFloat = 0
     object_turn: NonNegativeFloat = 0
     turn: NonNegativeFloat = 45
@@ -52,6 +62,9 @@ class Recipe(Document):
     batch: PositiveInt = 16
     epochs: PositiveInt = 80
     steps: PositiveInt | None = None
+    second_round: float = Field(default=0, ge=0, lt=1)
+    """The share of the steps, at the end, in which the schedule starts again. A segmenter that borrows scans then
+    also learns from those, as its first round labels them."""
     share: float = Field(default=1, gt=0, le=1)
     """The part of the model's view that one training scene covers; point counts shrink with it."""
     simulated: Chance = 0

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from point_perception import ops
 from point_perception.models.architecture import SegmenterNetwork
 from point_perception.models.backbone import Backbone
+from point_perception.models.grouping import Level, MultiScale, bearings
 from point_perception.models.layers import MLP, Output
 
 
@@ -25,13 +26,16 @@ class Segmenter(nn.Module):
         super().__init__()
         self.spec = network
         self.backbone = Backbone(network, features)
-        self.propagation = nn.ModuleList()
+        self.propagation, self.context = nn.ModuleList(), nn.ModuleDict()
+        groups = dict(zip(reversed(range(len(network.stages))), network.context, strict=False))
         width = self.backbone.channels[len(network.stages)]
         for level, widths in zip(reversed(range(len(network.stages))), network.propagation, strict=True):
             skip = self.backbone.channels[level] if level or network.input_skip else 0
             mlp = MLP(width + skip, widths, network.bias, network.norm_eps)
             self.propagation.append(mlp)
             width = mlp.outputs
+            if group := groups.get(level):
+                self.context[str(level)] = MultiScale([group], {level: width}, level, network)
         self.head = MLP(width, network.head, True, network.norm_eps)
         self.dropout = nn.Dropout(network.dropout)
         self.class_output = Output(self.head.outputs, classes)
@@ -46,5 +50,9 @@ class Segmenter(nn.Module):
             features = ops.interpolate(features, indices, weights / total)
             if level or self.spec.input_skip:
                 features = torch.cat([features, levels[level].features.to(features.dtype)], 2)
-            features = mlp(features)
+            features, xyz = mlp(features), levels[level].xyz
+            if str(level) in self.context:
+                headings = bearings(xyz) if self.spec.local_frames else None
+                around = self.context[str(level)]({level: Level(xyz, features)}, xyz, headings)
+                features = features + around.to(features.dtype)
         return Segmentation(self.class_output(self.dropout(self.head(features))))

@@ -1,11 +1,12 @@
 """The sensor's mounting, from the plane of the ground in its cloud."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from point_perception.ops.cpu.arrays import F32
+from point_perception.ops.cpu.arrays import F32, point_at, point_count
 from point_perception.ops.jit import inline, kernel
 from point_perception.pipeline.mounting import Mounting, tilt_of
 from point_perception.pipeline.settings import Settings
@@ -13,6 +14,7 @@ from point_perception.pipeline.settings import Settings
 F64 = NDArray[np.float64]
 
 _PLANE_CELLS = 96
+_OUTSIDE = _PLANE_CELLS**2
 _PLANE_RANGES = (24.0, 72.0)  # A long-range sensor may see too little ground nearby.
 _ON_PLANE = 0.12
 _STEEPEST = math.tan(math.radians(50))
@@ -50,25 +52,44 @@ def find_mounting(points: F32, settings: Settings, base_from_sensor: F64 | None)
 @kernel
 def _lowest_per_cell(points: F32, rotation: F32, reach: float) -> F64:
     """(cells, 3) the lowest point of each occupied cell, after the rotation."""
-    cells = np.full((_PLANE_CELLS * _PLANE_CELLS, 3), np.inf, np.float32)
-    scale, middle = np.float32(_PLANE_CELLS / 2 / reach), np.float32(_PLANE_CELLS / 2)
+    flat, turn = points.ravel(), rows_of(rotation)
+    cells, heights = _cells(flat, turn, reach)
+    lowest, rows = np.full(_OUTSIDE + 1, np.inf, np.float32), np.full(_OUTSIDE + 1, -1, np.int32)
     for i in range(len(points)):
-        x, y, z = rotated(rotation, points[i, 0], points[i, 1], points[i, 2])
-        if max(abs(x), abs(y)) * scale < middle - np.float32(0.01):
-            cell = np.uint32(np.int32(x * scale + middle) * _PLANE_CELLS + np.int32(y * scale + middle))
-            if z < cells[cell, 2]:
-                cells[cell, 0], cells[cell, 1], cells[cell, 2] = x, y, z
-    return cells[cells[:, 2] < np.inf].astype(np.float64)
+        if heights[i] < lowest[cells[i]]:
+            lowest[cells[i]], rows[cells[i]] = heights[i], i
+    found, count = np.empty((_OUTSIDE, 3)), 0
+    for cell in range(_OUTSIDE):
+        if rows[cell] >= 0:
+            found[count, 0], found[count, 1], found[count, 2] = rotated(turn, point_at(flat, rows[cell]))
+            count += 1
+    return found[:count]
+
+
+@kernel
+def _cells(flat: F32, turn: Any, reach: float) -> tuple[NDArray[np.uint16], F32]:
+    """Each point's cell and height."""
+    scale, middle = np.float32(_PLANE_CELLS / 2 / reach), np.float32(_PLANE_CELLS / 2)
+    cells, heights = np.empty(point_count(flat), np.uint16), np.empty(point_count(flat), np.float32)
+    for i in range(point_count(flat)):
+        x, y, heights[i] = rotated(turn, point_at(flat, i))
+        inside = max(abs(x), abs(y)) * scale < middle - np.float32(0.01)
+        cells[i] = np.int32(x * scale + middle) * _PLANE_CELLS + np.int32(y * scale + middle) if inside else _OUTSIDE
+    return cells, heights
 
 
 @inline
-def rotated(matrix: F32, x: float, y: float, z: float) -> tuple[float, float, float]:
-    """A point times the rotation in a matrix."""
-    return (
-        matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
-        matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z,
-        matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z,
-    )
+def rows_of(matrix: F32) -> Any:
+    """The rotation in a matrix as tuples, which a loop can keep in registers."""
+    a, b, c = matrix[0], matrix[1], matrix[2]
+    return (a[0], a[1], a[2]), (b[0], b[1], b[2]), (c[0], c[1], c[2])
+
+
+@inline
+def rotated(rows: Any, point: Any) -> tuple[np.float32, np.float32, np.float32]:
+    """A point's x, y and z times a rotation from `rows_of`."""
+    (a, b, c), x, y, z = rows, point[0], point[1], point[2]
+    return a[0] * x + a[1] * y + a[2] * z, b[0] * x + b[1] * y + b[2] * z, c[0] * x + c[1] * y + c[2] * z
 
 
 @kernel
@@ -77,17 +98,19 @@ def _fit_plane(cells: F64, triples: F64, tolerance: float) -> tuple[bool, tuple[
     plane, best = (0.0, 0.0, 0.0), 0.0
     if len(cells) < _FEWEST_CELLS:
         return False, plane
-    some, weights = cells[:: 1 + len(cells) // 400].copy(), np.ones(len(cells))
+    some, weights = cells[:: 1 + len(cells) // 400].T.copy(), np.ones(len(cells))
     three = np.empty((3, 3))
     for triple in triples:
         for corner in range(3):
-            three[corner] = cells[int(triple[corner] * len(cells))]
+            for axis in range(3):  # Assigning whole rows would take seconds longer to compile.
+                three[corner, axis] = cells[int(triple[corner] * len(cells)), axis]
         (a, b, c), spread = _least_squares(three, weights)
         if spread > 0 and math.hypot(a, b) < _STEEPEST:
-            score = 0.0
-            for i in range(len(some)):
-                above = some[i, 2] - (a * some[i, 0] + b * some[i, 1] + c)
-                score += (abs(above) < tolerance) - 0.5 * (above < -4 * tolerance)
+            on, under = 0, 0
+            for i in range(some.shape[1]):
+                above = some[2, i] - (a * some[0, i] + b * some[1, i] + c)
+                on, under = on + (abs(above) < tolerance), under + (above < -4 * tolerance)
+            score = on - under / 2
             if score > best:
                 plane, best = (a, b, c), score
     on_plane, spread = 0, 0.0

@@ -1,21 +1,23 @@
 """The one path of a cloud, behind the node, the command line and the Python API."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from point_perception.backends.base import Backend
+from point_perception.backends.base import Backend, Outputs
 from point_perception.backends.select import select_backend
 from point_perception.errors import PerceptionError, check_point_count
 from point_perception.geometry import move_boxes
 from point_perception.models.catalogue import ModelSource, find_model
-from point_perception.ops.cpu.arrays import F32
+from point_perception.ops.cpu.arrays import F32, I32
 from point_perception.ops.threads import parallel_map
-from point_perception.pipeline.boxes import NO_BOXES, select_boxes
+from point_perception.pipeline.boxes import NO_BOXES, Boxes, select_boxes
 from point_perception.pipeline.ground import F64
-from point_perception.pipeline.labels import CONFIDENT, Legend, claim_points, occupied, spread_labels
+from point_perception.pipeline.labels import CONFIDENT, Ids, Legend, claim_points, occupied, spread_labels
 from point_perception.pipeline.normalise import Levelled, normalise
 from point_perception.pipeline.relief import elevations
 from point_perception.pipeline.result import Result
@@ -56,22 +58,17 @@ class Pipeline:
         outputs = self.backend.infer({role: s.batch for role, s in samples.items()}) if samples else {}
         clock.lap("networks")
 
-        found, threshold = NO_BOXES, self.settings.score_threshold
-        if self.detector and "detector" in outputs:
-            threshold = self.detector.manifest.score_threshold if threshold is None else threshold
-            found = select_boxes(outputs["detector"], self.detector.manifest, min(threshold, CONFIDENT))
-        found, owners = occupied(found, cloud.points)
-        reported = int((found.scores >= (threshold or 0)).sum())
-        own_labels = np.zeros(len(cloud.points), np.uint16)
-        if "segmenter" in outputs:
-            own_labels = spread_labels(outputs["segmenter"].logits, samples["segmenter"], cloud.points)
-        claim_points(cloud.points, owners, found, self._legend, own_labels)
-        own_instances = (owners + 1).astype(np.uint16) * (owners < reported)
+        jobs: list[Callable[[], Any]] = [
+            partial(self._boxes, cloud, outputs.get("detector")),
+            partial(_labels, cloud, samples.get("segmenter"), outputs.get("segmenter")),
+        ]
+        (found, owners, boxes, orientations), own_labels = parallel_map(lambda job: job(), jobs)
+        reported = len(boxes)
+        own_instances = claim_points(cloud.points, owners, found, reported, self._legend, own_labels)
         labels, instances = own_labels, own_instances
         if len(cloud.rows) < len(rows):
             labels, instances = np.zeros((2, len(rows)), np.uint16)
             labels[cloud.rows], instances[cloud.rows] = own_labels, own_instances
-        boxes, orientations = move_boxes(found.boxes[:reported], np.linalg.inv(cloud.mounting.level_from_sensor))
         clock.lap("finish")
         return Result(
             boxes=boxes,
@@ -110,11 +107,21 @@ class Pipeline:
         finally:
             self.settings = settings
 
+    def _boxes(self, cloud: Levelled, outputs: Outputs | None) -> tuple[Boxes, I32, F32, F64]:
+        """The boxes that count, each point's among them, and the reported ones' poses in the sensor's frame."""
+        found, threshold = NO_BOXES, self.settings.score_threshold
+        if self.detector and outputs:
+            threshold = self.detector.manifest.score_threshold if threshold is None else threshold
+            found = select_boxes(outputs, self.detector.manifest, min(threshold, CONFIDENT))
+        found, owners = occupied(found, cloud.points)
+        reported = found.boxes[found.scores >= (threshold or 0)]
+        return found, owners, *move_boxes(reported, np.linalg.inv(cloud.mounting.level_from_sensor))
+
     def _samples(self, cloud: Levelled) -> dict[str, Sample]:
         """The input of each network that has any point in its range."""
         elevation = elevations(cloud.points)
         made = parallel_map(lambda m: sample(cloud.points, elevation, m.manifest.input), list(self._models.values()))
-        samples = {role: s for role, s in zip(self._models, made, strict=True) if len(s.centroids)}
+        samples = {role: s for role, s in zip(self._models, made, strict=True) if len(s.table)}
         if len(cloud.points) and not samples:
             nearest = float(np.hypot(cloud.points[:, 0], cloud.points[:, 1]).min())
             if nearest > _FARTHEST_SENSOR_RANGE:
@@ -133,6 +140,12 @@ class _Clock:
     def lap(self, stage: str) -> None:
         before, self._last = self._last, time.perf_counter()
         self.laps[stage] = 1e3 * (self._last - before)
+
+
+def _labels(cloud: Levelled, rows: Sample | None, outputs: Outputs | None) -> Ids:
+    if rows is None or outputs is None:
+        return np.zeros(len(cloud.points), np.uint16)
+    return spread_labels(outputs.logits, rows, cloud.points)
 
 
 def _usable_model(name: str | None, role: str, task: str) -> ModelSource | None:
@@ -158,6 +171,4 @@ def _as_points(points: ArrayLike) -> F32:
     check_point_count(len(array))
     if array.shape[1] == 3:
         array = np.pad(array, ((0, 0), (0, 1)))
-    rows = np.ascontiguousarray(array, np.float32).view()
-    rows.flags.writeable = False  # One compiled form for every input.
-    return rows
+    return np.ascontiguousarray(array, np.float32)

@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from point_perception.ops.cpu.arrays import F32
+from point_perception.ops.cpu.arrays import F32, point_at, point_count
 from point_perception.ops.jit import kernel
 
 _CELL, _CELLS, _BORDER = 2.0, 128, 2
@@ -18,26 +19,35 @@ def elevations(points: F32) -> F32:
 
     Cars and puddles mirror rays into points far under the road. Those do not count as ground.
     """
+    cells, heights = _cells(points.ravel())
+    floors = _floors(_lowest(cells, heights, np.full(_SIDE * _SIDE, -np.inf, np.float32)))
+    ground = _ground(_lowest(cells, heights, floors), floors)
+    for i in range(len(points)):
+        heights[i] -= ground[cells[i]]
+    return heights
+
+
+@kernel
+def _cells(flat: F32) -> tuple[NDArray[np.uint16], F32]:
+    """Each point's cell and height. Points beyond the grid fall in its outermost cells."""
     scale, middle = np.float32(1 / _CELL), np.float32(_SIDE / 2)
     first, last = np.float32(_BORDER), np.float32(_SIDE - _BORDER - 1)
-    cells = np.empty(len(points), np.uint16)
-    for i in range(len(points)):
-        u = min(max(points[i, 0] * scale + middle, first), last)
-        v = min(max(points[i, 1] * scale + middle, first), last)
+    cells, heights = np.empty(point_count(flat), np.uint16), np.empty(point_count(flat), np.float32)
+    for i in range(point_count(flat)):
+        x, y, heights[i], _ = point_at(flat, i)
+        u, v = min(max(x * scale + middle, first), last), min(max(y * scale + middle, first), last)
         cells[i] = np.int32(u) * _SIDE + np.int32(v)
-    floors = np.full(_SIDE * _SIDE, -np.inf, np.float32)
-    for final in (False, True):
-        lowest = np.full(_SIDE * _SIDE, np.inf, np.float32)
-        for i in range(len(points)):
-            if floors[cells[i]] <= points[i, 2] < lowest[cells[i]]:
-                lowest[cells[i]] = points[i, 2]
-        if not final:
-            floors = _floors(lowest)
-    ground = _ground(lowest, floors)
-    above = np.empty(len(points), np.float32)
-    for i in range(len(points)):
-        above[i] = points[i, 2] - ground[cells[i]]
-    return above
+    return cells, heights
+
+
+@kernel
+def _lowest(cells: NDArray[np.uint16], heights: F32, floors: F32) -> F32:
+    """Each cell's lowest point that is not under its floor."""
+    lowest = np.full(len(floors), np.inf, np.float32)
+    for i in range(len(cells)):
+        if heights[i] < lowest[cells[i]] and heights[i] >= floors[cells[i]]:
+            lowest[cells[i]] = heights[i]
+    return lowest
 
 
 @kernel
@@ -46,15 +56,25 @@ def _floors(lowest: F32) -> F32:
     floors, around = np.full(len(lowest), -np.inf, np.float32), np.empty(25, np.float32)
     for cell in range(len(lowest)):
         if lowest[cell] < -_PIT:
-            count = 0
+            count, higher = 0, 0
             for row in range(cell - 2 * _SIDE, cell + 3 * _SIDE, _SIDE):
                 for near in range(row - 2, row + 3):
                     around[count] = lowest[near]
                     count += lowest[near] < np.inf
-            if 2 * (around[:count] > lowest[cell] + _PIT).sum() >= count:
+                    higher += lowest[cell] + _PIT < lowest[near] < np.inf
+            if 2 * higher >= count:
                 distance = _CELL * math.hypot(cell // _SIDE - _SIDE / 2, cell % _SIDE - _SIDE / 2)
-                floors[cell] = min(float(np.median(around[:count])), -0.02 * distance) - _PIT
+                floors[cell] = min(_median(around[:count]), -0.02 * distance) - _PIT
     return floors
+
+
+@kernel
+def _median(values: F32) -> float:
+    """Of a few values, which it sorts. NumPy's takes seconds to compile."""
+    for end in range(1, len(values)):
+        for i in range(end, 0, -1):
+            values[i - 1], values[i] = min(values[i - 1], values[i]), max(values[i - 1], values[i])
+    return float(values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
 
 
 @kernel

@@ -42,6 +42,11 @@ def augment(scene: Scene, spec: Augmentation, random: np.random.Generator) -> Sc
     scene = scene.moved(matrix)
 
     points = scene.points
+    if spec.hills:
+        waves, phases = random.normal(0, 0.15, (2, 3)).astype(np.float32), random.uniform(0, 7, 3).astype(np.float32)
+        heights = np.radians(spec.hills) * random.random(3) / 2 / np.hypot(*waves).clip(0.1)
+        for rows in (points, scene.boxes):
+            rows[:, 2] += (np.sin(rows[:, :2] @ waves + phases) - np.sin(phases)) @ heights.astype(np.float32)
     if spec.jitter:
         points += (random.random(points.shape, np.float32) - 0.5) * np.float32(random.uniform(0, 7 * spec.jitter))
     choice = random.random()

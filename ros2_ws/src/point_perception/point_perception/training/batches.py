@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import Dataset
 
@@ -15,6 +16,7 @@ from point_perception.models.manifest import Manifest
 from point_perception.pipeline.relief import elevations
 from point_perception.pipeline.sample import sample
 from point_perception.training.augment import augment, wedge
+from point_perception.training.landscape import Landscaper
 from point_perception.training.objects import Paster
 from point_perception.training.scenes import IGNORED, Scene, Source
 
@@ -24,14 +26,16 @@ _FEWEST_POINTS = 3
 
 
 class Batch(NamedTuple):
-    """(B, N, C) points with (B, N) class indices, and the true boxes."""
+    """(B, N, C) points with (B, N) class indices and the scan's points that each stands for, and the true boxes."""
 
     points: Tensor
     labels: Tensor
+    counts: Tensor
     truth: Truth
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(self.points.to(device), self.labels.to(device), Truth(*(t.to(device) for t in self.truth)))
+        truth = Truth(*(tensor.to(device) for tensor in self.truth))
+        return Batch(self.points.to(device), self.labels.to(device), self.counts.to(device), truth)
 
 
 class Batches(Dataset[Batch]):
@@ -47,6 +51,7 @@ class Batches(Dataset[Batch]):
     ) -> None:
         self.recipe, self.scenes, self.others, self.paster = manifest.recipe, scenes, others, paster
         self.seed, self.half_view = seed, np.radians(manifest.input.field_of_view / 2) * manifest.recipe.share
+        self.landscaper = Landscaper(manifest, scenes) if manifest.task == "segmentation" else None
         one_view = {"points": round(manifest.input.points * self.recipe.share), "views": 1, "field_of_view": 360}
         self.input = manifest.input.model_copy(update=one_view)
 
@@ -54,19 +59,20 @@ class Batches(Dataset[Batch]):
         random = np.random.default_rng([*self.seed, step])
         scenes = [self._scene(random) for _ in range(self.recipe.batch)]
         most = max(1, *(len(scene.boxes) for scene in scenes))
-        points, labels = [], []
+        points, labels, counts = [], [], []
         boxes, classes = np.ones((len(scenes), most, 7), np.float32), np.full((len(scenes), most), IGNORED)
         for index, scene in enumerate(scenes):
             rows = sample(scene.points, elevations(scene.points), self.input)
             # A voxel is taught the label of one of its points. The last entry serves both padding and strays.
-            of_voxel = np.empty(len(rows.centroids) + 1, np.int64)
+            of_voxel = np.empty(len(rows.table) + 1, np.int64)
             of_voxel[rows.voxel_of_point], of_voxel[-1] = scene.labels, IGNORED
             points.append(rows.batch[0])
             labels.append(of_voxel[rows.voxels[0]])
+            counts.append(np.bincount(rows.voxel_of_point + 1, minlength=1)[rows.voxels[0] + 1])
             boxes[index, : len(scene.boxes)], classes[index, : len(scene.boxes)] = scene.boxes, scene.classes
         boxes[..., 2] -= self.input.sensor_height
         truth = Truth(torch.from_numpy(boxes), torch.from_numpy(classes))
-        return Batch(torch.from_numpy(np.stack(points)), torch.from_numpy(np.stack(labels)), truth)
+        return Batch(_stacked(points), _stacked(labels), _stacked(counts), truth)
 
     def _scene(self, random: np.random.Generator) -> Scene:
         source = next((other for other, share in self.others if random.random() < share), self.scenes)
@@ -79,9 +85,15 @@ class Batches(Dataset[Batch]):
             half_view = min(half_view, _CAMERA_HALF_VIEW)
         elif half_view < np.pi:
             scene = wedge(scene, random.uniform(-np.pi, np.pi), half_view)
+        if self.landscaper:
+            scene = self.landscaper(scene, half_view, random)
         if self.paster:
             scene = self.paster(scene, half_view, random)
         scene = augment(scene, self.recipe.augmentation, random)
         counts = np.bincount(points_in_boxes(scene.points, scene.boxes) + 1, minlength=len(scene.boxes) + 1)[1:]
         seen = counts >= _FEWEST_POINTS
         return replace(scene, boxes=scene.boxes[seen], classes=scene.classes[seen])
+
+
+def _stacked(arrays: list[NDArray[Any]]) -> Tensor:
+    return torch.from_numpy(np.stack(arrays))

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -19,8 +20,8 @@ from point_perception.errors import PerceptionError
 from point_perception.ops.threads import thread_count
 from point_perception.training.batches import Batch
 from point_perception.training.job import Job
-from point_perception.training.objective import learning_rate, losses_of, make_optimisers
-from point_perception.training.run_folder import BEST, LAST, RunFolder
+from point_perception.training.objective import first_round, learning_rate, losses_of, make_optimisers
+from point_perception.training.run_folder import BEST, LAST, TEACHER, RunFolder
 from point_perception.training.validation import validate
 
 _SAVE_EVERY_SECONDS = 60
@@ -81,12 +82,10 @@ class Trainer:
             from torch.utils.tensorboard import SummaryWriter
 
             self.curves = SummaryWriter(str(self.job.out / "curves"), purge_step=self.step + 1)
-        workers = 0 if self.device.type == "cpu" and thread_count() <= 2 else min(thread_count() // 2, 4)
-        loader = DataLoader(self.batches, None, sampler=range(self.step, self.steps), num_workers=workers)
         sums: Counter[str] = Counter()
         saved_at, summed, interval = time.monotonic(), 0, math.ceil(self.steps / _VALIDATIONS)
-        bar = track(loader, f"Training {self.manifest.name}", self.steps, completed=self.step, console=self.console)
-        for batch in bar:
+        title = f"Training {self.manifest.name}"
+        for batch in track(self._remaining(), title, self.steps, completed=self.step, console=self.console):
             sums.update(self.learn(batch.to(self.device)))
             self.step, summed = self.step + 1, summed + 1
             checking = self.step % interval == 0 or self.step == self.steps
@@ -120,6 +119,19 @@ class Trainer:
                 group["lr"] = learning_rate(recipe, self.step, self.steps)
             optimiser.step()
         return {name: loss.item() for name, loss in losses.items()}
+
+    def _remaining(self) -> Iterator[Batch]:
+        """The batches from this step on."""
+        workers = 0 if self.device.type == "cpu" and thread_count() <= 2 else min(thread_count() // 2, 4)
+        first = first_round(self.manifest.recipe, self.steps)
+        yield from DataLoader(self.batches, None, sampler=range(self.step, first), num_workers=workers)
+        if self.step < self.steps and self.manifest.task == "segmentation" and self.job.borrow and not self.job.teacher:
+            if self.rank == 0 and self.step == first:
+                self.out.save_weights(TEACHER, self.network)
+            if distributed.is_initialized():
+                distributed.barrier()
+            self.batches = replace(self.job, teacher=str(self.out.path / TEACHER)).batches(self.manifest, self.rank)[0]
+        yield from DataLoader(self.batches, None, sampler=range(self.step, self.steps), num_workers=workers)
 
     def _validate(self) -> None:
         """Keep the best of the last quarter's checkpoints; an earlier one that beats them on a few frames is luck."""

@@ -21,21 +21,21 @@ def losses_of(out: Detections | Segmentation, batch: Batch, recipe: Recipe) -> d
     if isinstance(out, Detections):
         losses = detection_losses(out, batch.truth, recipe.losses)
     else:
-        losses = _segmentation_losses(out.logits.flatten(0, 1), batch.labels.flatten())
+        weights = batch.counts.flatten().float() ** recipe.losses.density
+        losses = _segmentation_losses(out.logits.flatten(0, 1), batch.labels.flatten(), weights)
     if unknown := recipe.losses.weights.keys() - losses.keys():
         raise PerceptionError(f"the recipe weighs {min(unknown)!r}, but the losses are {', '.join(losses)}")
     return {name: loss * recipe.losses.weights.get(name, 1) for name, loss in losses.items()}
 
 
-def _segmentation_losses(logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
+def _segmentation_losses(logits: Tensor, labels: Tensor, weights: Tensor) -> dict[str, Tensor]:
     """Cross-entropy, and one minus a soft IoU per class in the batch, which keeps rare classes from being ignored."""
     known = labels != IGNORED
-    log_chances, labels = functional.log_softmax(logits[known], 1), labels[known]
-    chances, right = log_chances.exp(), log_chances.gather(1, labels[:, None])[:, 0]
-    true = torch.bincount(labels, minlength=logits.shape[1])
-    shared = logits.new_zeros(logits.shape[1]).index_add(0, labels, right.exp())
-    missed = (1 - shared / (chances.sum(0) + true - shared).clamp(min=1))[true > 0]
-    return {"cross_entropy": -right.sum() / max(len(right), 1), "overlap": missed.sum() / max(len(missed), 1)}
+    log_chances, labels, weights = functional.log_softmax(logits[known], 1), labels[known], weights[known]
+    right, zeros = log_chances.gather(1, labels[:, None])[:, 0], logits.new_zeros(logits.shape[1])
+    true, shared = zeros.index_add(0, labels, weights), zeros.index_add(0, labels, weights * right.exp())
+    missed = (1 - shared / (weights @ log_chances.exp() + true - shared).clamp(min=1))[true > 0]
+    return {"cross_entropy": -weights @ right / true.sum().clamp(min=1), "overlap": missed.sum() / max(len(missed), 1)}
 
 
 def make_optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
@@ -53,8 +53,15 @@ def make_optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opti
     ]
 
 
+def first_round(recipe: Recipe, steps: int) -> int:
+    """How many of a run's steps it has."""
+    return steps - int(steps * recipe.second_round)
+
+
 def learning_rate(recipe: Recipe, step: int, steps: int) -> float:
-    """A cosine after a short warm-up, or the published tenfold drops at epochs 45 and 60 of 80."""
+    """In each round, a cosine after a short warm-up, or the published tenfold drops at epochs 45 and 60 of 80."""
+    first = first_round(recipe, steps)
+    step, steps = (step, first) if step < first else (step - first, steps - first)
     progress = step / steps
     if recipe.schedule == "steps":
         return recipe.learning_rate * 0.1 ** ((progress >= 45 / 80) + (progress >= 60 / 80))

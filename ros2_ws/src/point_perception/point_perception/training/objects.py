@@ -13,9 +13,11 @@ from point_perception.ops.cpu.arrays import F32, I64
 from point_perception.ops.cpu.nearest import nearest
 from point_perception.pipeline.normalise import normalise
 from point_perception.pipeline.relief import elevations
-from point_perception.pipeline.sample import GROUND
 from point_perception.pipeline.settings import Settings
+from point_perception.pipeline.voxels import GROUND
 from point_perception.training.scenes import POINT_LABELS, Scene
+
+SENSOR_HEIGHT = 1.73
 
 _FEWEST_POINTS = 5
 _TRIES = 4
@@ -108,10 +110,12 @@ class Paster:
         for i in accepted:
             crop = self.bank.points[self.bank.offsets[rows[i]] : self.bank.offsets[rows[i] + 1]].copy()
             crop[:, :3] = (crop[:, :3] - boxes[i, :3]) @ turns[i].T + placed[i, :3]
+            if self.spec.paste_hidden and random.random() < self.spec.paste_hidden:
+                crop = _partly_hidden(crop, placed[i], random)
             crops.append(crop)
             labels.append(np.where(crop[:, 2] > placed[i, 2] - placed[i, 5] / 2 + 0.12, classes[i], -1))
         added, kept = np.concatenate(crops), points_in_boxes(scene.points, placed[accepted]) < 0
-        scene = scene.only(kept & ~_hidden(scene.points, added) if self.spec.paste_anywhere else kept)
+        scene = scene.only(kept & ~hidden(scene.points, added) if self.spec.paste_anywhere else kept)
         return replace(
             scene,
             points=np.concatenate([scene.points, added]),
@@ -119,6 +123,14 @@ class Paster:
             boxes=np.concatenate([scene.boxes, placed[accepted]]),
             classes=np.concatenate([scene.classes, classes[accepted]]),
         )
+
+
+def _partly_hidden(crop: F32, box: F32, random: np.random.Generator) -> F32:
+    """Without up to 60% of its points, from the left, the right or below, if enough are left."""
+    across = crop[:, 1] * box[0] - crop[:, 0] * box[1]
+    along_edge = (across, -across, crop[:, 2])[random.integers(3)]
+    seen = np.argsort(along_edge)[int(len(crop) * random.uniform(0.1, 0.6)) :]
+    return crop[np.sort(seen)] if len(seen) >= 2 * _FEWEST_POINTS else crop
 
 
 def _cells(xyz: NDArray[np.floating]) -> I64:
@@ -135,10 +147,10 @@ def ray_angles(points: F32) -> tuple[F32, F32, F32]:
     """Bearing, elevation angle and ground range of levelled points, from a sensor at KITTI's height."""
     x, y, z = np.ascontiguousarray(points[:, :3].T)
     distance = np.sqrt(x * x + y * y)
-    return np.arctan2(y, x), np.arctan2(z - np.float32(1.73), distance), distance
+    return np.arctan2(y, x), np.arctan2(z - np.float32(SENSOR_HEIGHT), distance), distance
 
 
-def _hidden(points: F32, screens: F32) -> NDArray[np.bool_]:
+def hidden(points: F32, screens: F32) -> NDArray[np.bool_]:
     """Which points lie behind one of `screens`."""
 
     def rays(cloud: F32) -> tuple[I64, F32]:

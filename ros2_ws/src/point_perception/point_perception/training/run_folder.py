@@ -14,7 +14,7 @@ from point_perception.models.catalogue import RUN_MANIFEST
 from point_perception.models.checkpoints import weights_bytes
 from point_perception.models.manifest import Manifest
 
-BEST, LAST = "model.safetensors", "last.safetensors"
+BEST, LAST, TEACHER = "model.safetensors", "last.safetensors", "teacher.safetensors"
 _STATE, _LOG = "state.pt", "log.jsonl"
 
 
@@ -23,7 +23,7 @@ class RunFolder:
 
     def __init__(self, path: Path, manifest: Manifest, job: dict[str, Any]) -> None:
         self.path, self.manifest = path, manifest.model_copy(update={"weights": BEST})
-        self.job = job | {"manifest": manifest.model_dump_json(exclude={"weights"})}
+        self.job = job | {"manifest": _described(manifest)}
 
     def resume(self) -> dict[str, Any] | None:
         """The saved state of this same run, or None if the folder is new or empty."""
@@ -32,8 +32,10 @@ class RunFolder:
                 raise PerceptionError(f"{self.path} holds other files: give --out a new or empty folder")
             return None
         state: dict[str, Any] = torch.load(self.path / _STATE, "cpu", weights_only=True)
+        # Read and written anew, the manifest of an earlier release gains the defaults of later keys.
+        saved = state["job"] | {"manifest": _described(Manifest.model_validate_json(state["job"]["manifest"]))}
         for key, value in self.job.items():
-            if state["job"].get(key) != value:
+            if saved.get(key) != value:
                 raise PerceptionError(f"{self.path} holds a run that differs in its {key}: give --out a new folder")
         return state
 
@@ -43,7 +45,7 @@ class RunFolder:
         self._write(_STATE, buffer.getvalue())
 
     def save_weights(self, name: str, network: nn.Module) -> Path:
-        """BEST, with the manifest that names it, or LAST."""
+        """BEST, with the manifest that names it, or LAST or TEACHER."""
         self._write(name, weights_bytes(network.state_dict(), self.manifest.model_copy(update={"weights": name})))
         if name == BEST:
             YAML().dump(self.manifest.model_dump(mode="json", exclude_none=True), buffer := BytesIO())
@@ -60,3 +62,7 @@ class RunFolder:
         partial = self.path / f"{name}.partial"
         partial.write_bytes(content)
         partial.replace(self.path / name)
+
+
+def _described(manifest: Manifest) -> str:
+    return manifest.model_dump_json(exclude={"weights"})

@@ -24,15 +24,21 @@ def _hull_iou(a: F32, b: F32, axes: float) -> float:
     return float(shared / (4 * ax * ay + 4 * bx * by - shared))
 
 
+def nms(boxes: F32, scores: F32, overlap: float, turned: bool, contests: I64 | None = None) -> I64:
+    """Indices of the kept (M, 7) boxes, best first; see `ops.nms`. Only boxes with equal (M,) `contests` compete."""
+    contests = np.zeros(len(boxes), np.int64) if contests is None else contests
+    return _suppress(boxes, np.argsort(-scores, kind="stable"), contests, float(overlap), turned)
+
+
 @kernel
-def nms(boxes: F32, scores: F32, overlap: float, turned: bool) -> I64:
-    """Indices of the kept (M, 7) boxes, best first; see `ops.nms`."""
-    reach = boxes[:, 3] + boxes[:, 4]
+def _suppress(boxes: F32, order: I64, contests: I64, overlap: float, turned: bool) -> I64:
     kept, count = np.empty(len(boxes), np.int64), 0
-    for i in np.argsort(-scores, kind="mergesort"):
+    for i in order:
         for j in kept[:count]:
-            near = max(abs(boxes[i, 0] - boxes[j, 0]), abs(boxes[i, 1] - boxes[j, 1])) < reach[i] + reach[j]
-            if near and _hull_iou(boxes[j], boxes[i], boxes[j, 6] if turned else 0.0) > overlap:
+            reach = boxes[i, 3] + boxes[i, 4] + boxes[j, 3] + boxes[j, 4]
+            near = max(abs(boxes[i, 0] - boxes[j, 0]), abs(boxes[i, 1] - boxes[j, 1])) < reach
+            axes = boxes[j, 6] if turned else 0.0
+            if near and contests[i] == contests[j] and _hull_iou(boxes[j], boxes[i], axes) > overlap:
                 break
         else:
             kept[count] = i
