@@ -10,9 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from ros_bench import Bench, running_node, simulated_clouds
 
+from point_perception.benchmark.frames import as_message
+from point_perception.benchmark.operators import resized
 from point_perception.io import messages
+from point_perception.ros.rig import Rig, running_node
+from point_perception.simulation import simulate_drive
 
 RATE = 10
 ODD_EVERY = 17
@@ -20,7 +23,7 @@ MOST_GROWTH_MB = 30
 MOST_DELAY_GROWTH = 2
 
 
-def send_odd(bench: Bench, cloud: Any, number: int, rng: np.random.Generator) -> None:
+def send_odd(rig: Rig, cloud: Any, number: int, rng: np.random.Generator) -> None:
     """Clouds that must be refused, and odd ones that must be processed, in turn."""
     points = int(rng.integers(1, cloud.width))
     changes = [
@@ -37,9 +40,9 @@ def send_odd(bench: Bench, cloud: Any, number: int, rng: np.random.Generator) ->
         None,
     ]
     if change := changes[number % len(changes)]:
-        bench.send(replace(cloud, **change))
+        rig.send(replace(cloud, **change))
     else:
-        bench.send_bytes(messages.serialize(cloud)[: 16 * points])
+        rig.send_bytes(messages.serialize(cloud)[: 16 * points])
 
 
 def main() -> None:
@@ -47,26 +50,27 @@ def main() -> None:
     parser.add_argument("--minutes", type=int, default=20, choices=range(2, 10_000), metavar="2..")
     parser.add_argument("--points", type=int, default=120_000)
     arguments, ros_arguments = parser.parse_known_args()
-    clouds, rng = simulated_clouds(30, arguments.points), np.random.default_rng(0)
+    clouds = [as_message(resized(scan.points, arguments.points)) for scan in simulate_drive(30)]
+    rng = np.random.default_rng(0)
     memory, delays = [], []
-    with running_node(clouds[0], ros_arguments) as bench:
+    with running_node(clouds[0], ros_arguments) as rig:
         began = time.monotonic()
         for minute in range(arguments.minutes):
-            resident, cpu_before = [], bench.cpu_ms()
+            resident, cpu_before = [], rig.cpu_ms()
             for number in range(minute * 60 * RATE, (minute + 1) * 60 * RATE):
                 if number % ODD_EVERY:
-                    bench.send(clouds[number % len(clouds)])
+                    rig.send(clouds[number % len(clouds)])
                 else:
-                    send_odd(bench, clouds[0], number // ODD_EVERY, rng)
-                bench.spin_until(began + (number + 1) / RATE)
-                resident.append(bench.resident_mb())
-            if not bench.delays_ms:
+                    send_odd(rig, clouds[0], number // ODD_EVERY, rng)
+                rig.spin_until(began + (number + 1) / RATE)
+                resident.append(rig.resident_mb())
+            if not rig.delays_ms:
                 sys.exit("the node has stopped answering")
             memory.append(np.median(resident))
-            delays.append(np.percentile(bench.delays_ms, [50, 99, 100]))
-            cost = f"{memory[-1]:.0f} MB, {(bench.cpu_ms() - cpu_before) / len(bench.delays_ms):.0f} ms CPU a result"
-            bench.delays_ms.clear()
-            counts = ", ".join(f"{bench.diagnostics[n]} {n}" for n in ("processed", "dropped", "lost", "refused"))
+            delays.append(np.percentile(rig.delays_ms, [50, 99, 100]))
+            cost = f"{memory[-1]:.0f} MB, {(rig.cpu_ms() - cpu_before) / len(rig.delays_ms):.0f} ms CPU a result"
+            rig.delays_ms.clear()
+            counts = ", ".join(f"{rig.diagnostics[n]} {n}" for n in ("processed", "dropped", "lost", "refused"))
             spread = "/".join(f"{delay:.0f}" for delay in delays[-1])
             print(f"minute {minute + 1}: {cost}; delay median/99%/most {spread} ms; {counts}", flush=True)
 
@@ -74,7 +78,7 @@ def main() -> None:
     first, last = min(1, arguments.minutes - 2), arguments.minutes - 1
     growth = memory[last] - memory[first]
     checks = {
-        f"exit status {bench.process.returncode} on Ctrl-C": bench.process.returncode == 0,
+        f"exit status {rig.process.returncode} on Ctrl-C": rig.process.returncode == 0,
         f"memory {growth:+.0f} MB from minute {first + 1} to the last": growth < MOST_GROWTH_MB,
         f"median delay {delays[first][0]:.0f} ms then, {delays[last][0]:.0f} ms in the last": (
             delays[last][0] < MOST_DELAY_GROWTH * delays[first][0]

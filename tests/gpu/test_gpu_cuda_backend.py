@@ -91,7 +91,7 @@ def check(cuda_torch, tiny, monkeypatch):
     """The GPU check at small sizes: the status of each subject."""
     monkeypatch.setattr(kernel_check, "POINTS", 300)
     monkeypatch.setattr(gpu_check, "PUBLISHED", tiny)
-    monkeypatch.setattr(rows, "_MOST_RUNS", 1)
+    monkeypatch.setattr(rows, "_SECONDS", 0)
     return lambda **more: {row.subject: row.status for row in gpu_check.check_gpu(Settings(**tiny, **more), 2)}
 
 

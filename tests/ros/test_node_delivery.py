@@ -128,3 +128,12 @@ def test_a_looping_bag_under_sim_time(start_node, street):
                 diagnostics.stamped(stamp)
     assert passes[0] == passes[1] == passes[2]
     assert passes[0][0]
+
+
+@pytest.mark.slow
+def test_bench_times_the_node(ros, pipeline):
+    pipeline.warm_up()
+    process = ros.start("-m", "point_perception", "bench", "--only", "node", "--backend", "cpu", "--seconds", 0)
+    assert process.wait() == 0, process.log()
+    for row in ("Through the node, 120,000 points", "the node's own", "0 of 1 dropped"):
+        assert row in process.log()

@@ -18,7 +18,7 @@ setup(
     version=package.findtext("version"),
     description=package.findtext("description"),
     packages=find_packages(include=[f"{NAME}*"]),
-    package_data={NAME: ["kernels/*", "manifests/*.yaml", "models/weights/*"]},
+    package_data={NAME: ["fastdds.xml", "kernels/*", "manifests/*.yaml", "models/weights/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 
 _PACKAGE = Path(__file__).parent
+DDS_PROFILE = _PACKAGE / "fastdds.xml"
 KERNELS = _PACKAGE / "kernels"
 MANIFESTS = _PACKAGE / "manifests"
 WEIGHTS = _PACKAGE / "models" / "weights"

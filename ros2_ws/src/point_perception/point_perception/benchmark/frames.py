@@ -1,11 +1,13 @@
 """The whole pipeline: a frame, its host stages, and the start of a new process."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,18 +26,23 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0] if sys.plat
 """
 
 
-def frame_lines(pipeline: Pipeline, points: F32, seconds: float) -> Iterator[Line]:
-    """From PointCloud2 bytes to boxes and labels. The goals are for 120,000 points."""
-    for size in (120_000, 5_000, 2_000_000):
+def as_message(points: F32, intensity_field: str | None = None) -> Any:
+    """(N, 4) points as a PointCloud2."""
+    layout = [(name, "<f4") for name in ("x", "y", "z", intensity_field or "intensity")]
+    return cloud_message(points.view(layout)[:, 0], make_header(0, "lidar"))
+
+
+def frame_lines(pipeline: Pipeline, points: F32, sizes: tuple[int, ...], seconds: float) -> Iterator[Line]:
+    """From PointCloud2 bytes to boxes and labels. The goals are for the first size."""
+    for size in sizes:
         whole, host = _frames(pipeline, resized(points, size), 3 * seconds)
-        usual = size == 120_000
+        usual = size == sizes[0]
         yield Line(f"Whole frame, {size:,} points", Timing.of(whole), 100 if usual else 0)
         yield Line("  of which host stages", Timing.of(host), 5 if usual else 0)
 
 
 def _frames(pipeline: Pipeline, points: F32, seconds: float) -> tuple[list[float], list[float]]:
-    layout = [(name, "<f4") for name in ("x", "y", "z", pipeline.settings.intensity_field or "intensity")]
-    message, whole, host = cloud_message(points.view(layout)[:, 0], make_header(0, "lidar")), [], []
+    message, whole, host = as_message(points, pipeline.settings.intensity_field), [], []
 
     def frame() -> None:
         start = time.perf_counter()
@@ -47,14 +54,16 @@ def _frames(pipeline: Pipeline, points: F32, seconds: float) -> tuple[list[float
     return whole[1:], host[1:]
 
 
-def start_line(pipeline: Pipeline, points: F32) -> Line:
-    """A new process up to its first result, with the caches that this one has warmed."""
+def start_line(pipeline: Pipeline, points: F32, cold: bool) -> Line:
+    """A new process up to its first result: with the caches that this one has warmed, or with no compiled kernel."""
     with tempfile.TemporaryDirectory() as scratch:
         np.save(cloud := Path(scratch, "cloud.npy"), resized(points, 120_000))
         command = [sys.executable, "-c", _FIRST_RESULT, pipeline.settings.model_dump_json(), str(cloud)]
+        environment = os.environ | ({"NUMBA_CACHE_DIR": scratch} if cold else {})
         start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as child:
             assert child.stdout is not None
             megabytes = float(child.stdout.readline()) / 1024
             took = 1e3 * (time.perf_counter() - start)
-    return Line(f"Start to first result (peak {megabytes:.0f} MB)", Timing.of([took]), 5000)
+    work = "First start ever" if cold else "Start to first result"
+    return Line(f"{work} (peak {megabytes:.0f} MB)", Timing.of([took]), 0 if cold else 5000)

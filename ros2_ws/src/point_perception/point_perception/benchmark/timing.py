@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from point_perception.engines.rows import Timing
+from point_perception.engines.rows import Timing, durations
 
 _ROUNDS = 5
 _SETTLE = 0.05  # Seconds in which the last contender's spinning threads go to sleep.
@@ -32,11 +32,7 @@ def side_by_side(runs: Mapping[str, Callable[[], object]], seconds: float) -> di
     for _ in range(_ROUNDS):
         for name, run in runs.items():
             time.sleep(_SETTLE)
-            began = now = time.perf_counter()
-            while now - began <= seconds / _ROUNDS:
-                run()
-                before, now = now, time.perf_counter()
-                times[name].append(1e3 * (now - before))
+            times[name] += durations(run, seconds / _ROUNDS)
     return {name: Timing.of(values) for name, values in times.items()}
 
 

@@ -124,9 +124,10 @@ def _check_published(scan: Scan) -> Iterator[Row]:
     yield Row("time", f"published 3DSSD, {len(batch)} views, plain layers", f"{theirs}, on our sampling and search")
     for precision, backend in backends.items():
         ours = measure(partial(backend.infer, {"detector": inputs["detector"]}))
-        ratio = f"{theirs.median / ours.median:.1f} times as fast"
+        ratio = f"{theirs.median / ours.median:.1f} times as fast (goal 5)"
         yield Row("time", f"published 3DSSD, {len(batch)} views, cuda {precision}", f"{ours}; {ratio}")
-        yield Row("time", f"both at published size, cuda {precision}", str(measure(partial(backend.infer, inputs))))
+        both = measure(partial(backend.infer, inputs))
+        yield Row("time", f"both at published size, cuda {precision}", f"{both} (goal 3 ms on an H100)")
 
 
 def write_untrained(manifest: Manifest, path: Path) -> Path:

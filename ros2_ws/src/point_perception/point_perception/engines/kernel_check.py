@@ -40,7 +40,8 @@ def check_kernels(scan: Scan) -> Iterator[Row]:
         except Exception as error:  # A missing or broken peer is no fault of ours.
             yield Row("not run", subject, str(error).partition("\n")[0])
         else:
-            yield Row("time", subject, f"{theirs}; ours is {theirs.median / ours.median:.1f} times as fast")
+            ratio = theirs.median / ours.median
+            yield Row("time", subject, f"{theirs}; ours is {ratio:.1f} times as fast (goal 2, and 0.5 ms)")
 
 
 def measure_queued(queue: Callable[[], object]) -> Timing:

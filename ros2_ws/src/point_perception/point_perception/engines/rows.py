@@ -2,17 +2,21 @@
 
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-_MOST_RUNS, _MOST_SECONDS = 200, 1.0
+_SECONDS = 0.5
 
 
 class Row(NamedTuple):
     status: Literal["ok", "FAILED", "not run", "time"]
     subject: str
     detail: str
+
+    def __str__(self) -> str:
+        return f"{self.status:9}{self.subject:44}{self.detail}"
 
 
 def checked(subject: str, passed: bool, detail: str) -> Row:
@@ -34,12 +38,16 @@ class Timing(NamedTuple):
         return f"{self.median:.3f} ms (99%: {self.worst:.3f})"
 
 
+def durations(run: Callable[[], object], seconds: float) -> list[float]:
+    """Milliseconds of each call, for as many as begin within `seconds`, and one at least."""
+    stamps = [time.perf_counter()]
+    while stamps[-1] - stamps[0] <= seconds:
+        run()
+        stamps.append(time.perf_counter())
+    return [1e3 * (after - before) for before, after in pairwise(stamps)]
+
+
 def measure(run: Callable[[], object]) -> Timing:
     """Wall time of a call that waits for the GPU, after one call to warm up."""
     run()
-    seconds: list[float] = []
-    while len(seconds) < _MOST_RUNS and sum(seconds) < _MOST_SECONDS:
-        start = time.perf_counter()
-        run()
-        seconds.append(time.perf_counter() - start)
-    return Timing.of([1e3 * each for each in seconds])
+    return Timing.of(durations(run, _SECONDS))

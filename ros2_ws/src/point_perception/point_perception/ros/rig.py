@@ -1,4 +1,4 @@
-"""What the node's benchmarks share: the node in a process of its own, and a sensor and subscribers in this one."""
+"""For benchmarks: the node in a process of its own, and a sensor and subscribers in this one."""
 
 import os
 import signal
@@ -10,27 +10,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 
+from point_perception.errors import PerceptionError
 from point_perception.io import messages
+from point_perception.resources import DDS_PROFILE
 from point_perception.ros.interfaces import installed, message_class
-from point_perception.simulation import simulate_drive
 
-PROFILE = Path(__file__).parents[1] / "ros2_ws" / "src" / "point_perception" / "config" / "fastdds.xml"
 NAME = f"/bench_{os.getpid()}/point_perception"
 OUTPUTS = {"labeled_cloud": messages.CLOUD, "markers": messages.MARKERS, "detections": messages.DETECTIONS}
 
 
-def simulated_clouds(frames: int, points: int) -> list[Any]:
-    """A drive, with each scan cut or repeated to `points`."""
-    layout = np.dtype([(name, "f4") for name in ("x", "y", "z", "intensity")])
-    scans = (np.resize(scan.points, (points, 4)) for scan in simulate_drive(frames))
-    return [messages.cloud_message(scan.view(layout), messages.make_header(0, "lidar")) for scan in scans]
-
-
-class Bench:
+class Rig:
     """Clouds are stamped with this machine's monotonic clock, so that a result shows its own delay."""
 
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
@@ -57,9 +49,10 @@ class Bench:
         while (left := deadline - time.monotonic()) > 0:
             rclpy.spin_once(self._node, timeout_sec=left)
         if self.process.poll() is not None:
-            sys.exit(f"the node ended with status {self.process.returncode}")
+            raise PerceptionError(f"the node ended with status {self.process.returncode}")
 
     def resident_mb(self) -> float:
+        """The node's memory."""
         pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
@@ -79,22 +72,23 @@ class Bench:
 
 
 @contextmanager
-def running_node(first_cloud: Any, ros_arguments: list[str]) -> Iterator[Bench]:
+def running_node(first_cloud: Any, ros_arguments: list[str]) -> Iterator[Rig]:
     """The node as launch would start it, once it answers. Discovery stays on this machine."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     else:
-        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = os.environ["FASTDDS_DEFAULT_PROFILES_FILE"] = str(PROFILE)
+        os.environ.update({f"{name}_DEFAULT_PROFILES_FILE": str(DDS_PROFILE) for name in ("FASTRTPS", "FASTDDS")})
     rclpy.init(args=[])
     command = [sys.executable, "-m", "point_perception.ros", "--ros-args", "-r", f"__ns:={NAME.rpartition('/')[0]}"]
     with subprocess.Popen(command + ros_arguments) as process:
         try:
-            bench = Bench(process)
-            while len(bench.delays_ms) < 3:
-                bench.send(first_cloud)
-                bench.spin_until(time.monotonic() + 1)
-            bench.delays_ms.clear()
-            yield bench
+            rig = Rig(process)
+            while len(rig.delays_ms) < 3:
+                rig.send(first_cloud)
+                rig.spin_until(time.monotonic() + 1)
+            rig.delays_ms.clear()
+            yield rig
         finally:
             process.send_signal(signal.SIGINT)
+            rclpy.try_shutdown()

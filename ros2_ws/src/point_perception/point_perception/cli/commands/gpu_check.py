@@ -27,7 +27,7 @@ def gpu_check(
 
     failed = []
     for row in check_gpu(settings, scans):
-        print(f"{row.status:9}{row.subject:44}{row.detail}", flush=True)
+        print(row, flush=True)
         failed += [row.subject] if row.status == "FAILED" else []
     if failed:
         raise PerceptionError(f"the GPU check failed: {'; '.join(failed)}")
