@@ -47,5 +47,6 @@ def validated(kind: type[D], values: Mapping[str, Any], what: str) -> D:
             cause = f"{key} is missing"
         else:
             cause = problem["msg"].removeprefix("Value error, ")
-            cause = f"{key} = {problem['input']!r}: {cause}" if key else cause
+            value = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
+            cause = f"{key}{value}: {cause}" if key else cause
         raise PerceptionError(f"{what}: {cause}") from error

@@ -71,7 +71,7 @@ class PerceptionNode(LifecycleNode):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._configured
         try:
-            self._session = Session(self, *self._configured)
+            self._session = Session(self, lambda: self.options, self.transforms, *self._configured)
         except Exception as error:
             return self._failed(error)
         backend = self._configured[0].backend

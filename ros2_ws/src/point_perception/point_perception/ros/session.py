@@ -1,28 +1,37 @@
 """An active node: clouds come in on the executor's thread, and go through the pipeline on the worker's."""
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+
+from rclpy.node import Node
 
 from point_perception.backends.cuda import gpu_present
 from point_perception.errors import PerceptionError
 from point_perception.io.messages import CLOUD, deserialize
 from point_perception.io.pointcloud2 import decode
-from point_perception.io.transforms import Matrix
+from point_perception.io.transforms import Matrix, StaticTransforms
 from point_perception.pipeline.pipeline import Pipeline
 from point_perception.pipeline.settings import LIVE
 from point_perception.ros.health import WINDOW, Health, Report
+from point_perception.ros.options import NodeOptions
 from point_perception.ros.outputs import Outputs
 from point_perception.ros.subscription import CloudSubscription
 from point_perception.ros.worker import NewestWorker
-
-if TYPE_CHECKING:
-    from point_perception.ros.node import PerceptionNode
 
 
 class Session:
     """Runs from activation until `close`."""
 
-    def __init__(self, node: "PerceptionNode", pipeline: Pipeline, outputs: Outputs) -> None:
+    def __init__(
+        self,
+        node: Node,
+        options: Callable[[], NodeOptions],
+        transforms: StaticTransforms,
+        pipeline: Pipeline,
+        outputs: Outputs,
+    ) -> None:
+        """`options` gives the node's options as they are now."""
+        self._options, self._transforms = options, transforms
         self._node, self._pipeline, self._outputs = node, pipeline, outputs
         backend = pipeline.backend
         described = {"backend": backend.name, "precision": backend.precision, "backend_reason": backend.reason}
@@ -35,12 +44,12 @@ class Session:
 
     def follow_publishers(self) -> None:
         """Match the subscription to whoever publishes now."""
-        self._input.follow(self._node.options.input_reliability)
+        self._input.follow(self._options().input_reliability)
 
     def report(self) -> Report:
         """What diagnostics should say now."""
         self.follow_publishers()
-        return self._health.report(self._input.state, self._node.options.input_timeout)
+        return self._health.report(self._input.state, self._options().input_timeout)
 
     def close(self) -> None:
         """Finish the cloud in hand. Nothing is published afterwards."""
@@ -65,7 +74,7 @@ class Session:
 
     def _process(self, data: bytes, received: float) -> None:
         began, cpu = time.perf_counter(), -time.thread_time()
-        options = self._node.options
+        options = self._options()
         if changes := {
             n: getattr(options, n) for n in LIVE if getattr(options, n) != getattr(self._pipeline.settings, n)
         }:
@@ -78,7 +87,7 @@ class Session:
         if options.base_frame:
             base_from_sensor: Matrix | None = self._transform("base_frame", options.base_frame, sensor)
         else:
-            base_from_sensor = self._node.transforms.base_from(sensor)
+            base_from_sensor = self._transforms.base_from(sensor)
         decoded, cpu = time.perf_counter(), cpu + time.thread_time()
         result = self._pipeline(points, base_from_sensor)
         inferred, cpu = time.perf_counter(), cpu - time.thread_time()
@@ -96,7 +105,7 @@ class Session:
         self._health.processed(timings | {f"pipeline_{k}": v for k, v in result.timings.items()}, result.mounting)
 
     def _transform(self, parameter: str, target: str, sensor: str) -> Matrix:
-        matrix = self._node.transforms.lookup(target, sensor)
+        matrix = self._transforms.lookup(target, sensor)
         if matrix is None:
             raise PerceptionError(
                 f"/tf_static does not join {sensor!r} to {target!r}: publish that transform, or set {parameter} to auto"
