@@ -80,7 +80,7 @@ def test_three_nearest_and_interpolate(xyz):
 
 
 @pytest.mark.parametrize("turned", [False, True])
-@pytest.mark.parametrize("widths", [(16, 32), (7, 33, 300)])
+@pytest.mark.parametrize("widths", [(16, 32), (7, 33, 50), (7, 33, 300)])
 def test_pool_groups(turned, widths):
     torch.manual_seed(0)
     xyz, centres, angle = torch.randn(2, 900, 3) * 2, torch.randn(2, 401, 3) * 3, torch.randn(2, 401)
@@ -94,6 +94,17 @@ def test_pool_groups(turned, widths):
     torch.testing.assert_close(ops.pool_groups(*arguments, layers), rows.amax(2), atol=1e-4, rtol=1e-4)
     halved = [Layer(layer.weight.bfloat16(), layer.bias) for layer in layers]
     torch.testing.assert_close(ops.pool_groups(*arguments, halved), rows.amax(2), atol=0.1, rtol=0.02)
+
+
+@pytest.mark.parametrize("relu", [False, True])
+@pytest.mark.parametrize(
+    ("count", "inputs", "outputs"), [(1, 3, 16), (3, 1, 32), (4, 53, 128), (50, 9, 19), (7, 9, 144)]
+)
+def test_a_layer_of_any_shape(count, inputs, outputs, relu):
+    torch.manual_seed(0)
+    rows, weight, bias = torch.randn(2, count, inputs + 3)[..., 3:], torch.randn(outputs, inputs), torch.randn(outputs)
+    expected = rows @ weight.T + bias
+    torch.testing.assert_close(Layer(weight, bias)(rows, relu=relu), expected.relu() if relu else expected)
 
 
 def test_linear_max_has_the_dense_gradient():

@@ -1,5 +1,6 @@
 """A linear layer with its batch norm folded in: what inference multiplies by."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,6 +8,9 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+
+from point_perception.ops.cpu.lanes import WIDTH
+from point_perception.ops.cpu.narrow_layer import ROWS, WIDEST, narrow_layer
 
 HAS_BF16 = bool(torch.cpu._is_avx512_bf16_supported())
 """Whether this processor multiplies BF16 in hardware."""
@@ -25,7 +29,13 @@ class Layer:
     def __call__(self, rows: Tensor, *, bias: bool = True, relu: bool = True) -> Tensor:
         """The layer applied to the last axis, in the weight's precision."""
         rows, offset = rows.to(self.weight.dtype), self._bias if bias else None
-        if rows.is_cpu and rows.dtype in _ONEDNN and not torch.onnx.is_in_onnx_export():
+        on_cpu, (outputs, inputs) = rows.is_cpu and not torch.onnx.is_in_onnx_export(), self.weight.shape
+        narrow = bias and rows.dtype == torch.float32 and outputs <= WIDEST and not outputs % WIDTH
+        if on_cpu and narrow and rows.numel() >= ROWS * inputs:
+            flat = rows.reshape(-1, inputs).contiguous().numpy(force=True)
+            values = narrow_layer(flat, self.matrix.numpy(force=True), 0.0 if relu else -math.inf)
+            return torch.from_numpy(values).view(*rows.shape[:-1], outputs)
+        if on_cpu and rows.dtype in _ONEDNN:
             # Weights packed once and a fused ReLU; torch's default product also neglects AMD processors.
             fused: Tensor = torch.ops.mkldnn._linear_pointwise(
                 rows, self._packed, offset, "relu" if relu else "none", [], ""
@@ -33,6 +43,11 @@ class Layer:
             return fused
         rows = torch.nn.functional.linear(rows, self.weight, offset)
         return rows.relu() if relu else rows
+
+    @cached_property
+    def matrix(self) -> Tensor:
+        """(in + 1, out) in FP32: the weight transposed, then the bias."""
+        return torch.cat([self.weight.T.float(), self.bias[None]])
 
     @cached_property
     def _bias(self) -> Tensor:

@@ -1,8 +1,9 @@
 """Group, shared MLP and maximum in one: on real neighbours only, a cache-sized run of centres at a time."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,9 +12,10 @@ from torch import Tensor
 
 from point_perception.ops.cpu.arrays import F32, I64
 from point_perception.ops.cpu.lanes import WIDTH, load, maximum, multiply_add, splat, store
+from point_perception.ops.cpu.narrow_layer import ROWS, WIDEST, narrow_layer
 from point_perception.ops.jit import kernel
 from point_perception.ops.layer import Layer, serial_torch
-from point_perception.ops.threads import parallel_map
+from point_perception.ops.threads import parallel_map, parallel_ranges
 
 Features = NDArray[Any]
 """float32, or BF16 held as int16, with whole lanes of columns."""
@@ -21,6 +23,20 @@ Features = NDArray[Any]
 _RUN_BYTES = 1 << 19  # The widest layer's output for one run.
 _FEWEST_ROWS = 512
 _ROW_STEP = 128  # Row counts are rounded up to this, so that the matrix library sees few shapes.
+_NARROW_ROWS, _FEWEST_CENTRES = 96, 96
+
+
+class _Cloud(NamedTuple):
+    """The arguments of `pool_groups`, as kernels take them."""
+
+    xyz: F32
+    centres: F32
+    terms: Features
+    weight: F32
+    indices: I64
+    headings: F32
+    reach: np.float32
+    starts: I64
 
 
 def pool_groups(
@@ -35,27 +51,49 @@ def pool_groups(
 ) -> F32:
     """(M, C) for one cloud; see `ops.pool_groups`."""
     starts, precision = _row_starts(indices), layers[0].weight.dtype
-    widest = max(layer.bias.shape[0] for layer in layers) * precision.itemsize
-    run_rows = max(_RUN_BYTES // widest // _ROW_STEP * _ROW_STEP, _FEWEST_ROWS, indices.shape[1])
-    cuts = [0]
-    while cuts[-1] < len(centres):
-        cuts.append(int(starts.searchsorted(starts[cuts[-1]] + run_rows, "right")) - 1)
-    shares, for_offsets, bias = _in_lanes(terms.to(precision)), _in_lanes(weight), _in_lanes(layers[-1].bias)
-    out, inputs = np.empty((len(centres), len(bias)), np.float32), terms.shape[1]
+    widest, inputs = max(len(layer.bias) for layer in layers), terms.shape[1]
+    narrow = widest <= (WIDEST if precision == torch.float32 else WIDEST // 2)
+    shares, for_offsets = _in_lanes(terms.to(torch.float32 if narrow else precision)), _in_lanes(weight)
+    cloud = _Cloud(xyz, centres, shares, for_offsets, indices, headings, np.float32(reach), starts)
+    bias = _in_lanes(layers[-1].bias)
+    out = np.empty((len(centres), len(bias)), np.float32)
 
     def run(cut: tuple[int, int]) -> None:
-        part = slice(*cut)
-        bounds = starts[cut[0] : cut[1] + 1]
-        rows = _group(xyz, centres[part], shares, for_offsets, indices[part], headings[part], np.float32(reach), bounds)
         with serial_torch():
-            values = torch.from_numpy(rows[:, :inputs]).view(precision)
+            values = torch.from_numpy(_group(cloud, *cut, _ROW_STEP)[:, :inputs]).view(precision)
             for layer in layers[:-1]:
                 values = layer(values)
-            _max_pool(_in_lanes(layers[-1](values, bias=False, relu=False)), bounds, bias, out[part])
+            _max_pool(_in_lanes(layers[-1](values, bias=False, relu=False)), starts, *cut, bias, out)
 
-    with serial_torch():
-        parallel_map(run, list(pairwise(cuts)))
-    return out[:, : layers[-1].bias.shape[0]]
+    if narrow:
+        matrices = tuple(_in_lanes(layer.matrix) for layer in layers)
+        parallel_ranges(partial(_pool_narrow, cloud, matrices, out), len(centres), _FEWEST_CENTRES)
+    else:
+        rows = max(_RUN_BYTES // (widest * precision.itemsize) // _ROW_STEP * _ROW_STEP, _FEWEST_ROWS)
+        with serial_torch():
+            parallel_map(run, list(pairwise(_cuts(starts, 0, len(centres), rows).tolist())))
+    return out[:, : len(layers[-1].bias)]
+
+
+@kernel
+def _pool_narrow(cloud: _Cloud, matrices: tuple[F32, ...], out: F32, start: int, stop: int) -> None:
+    """The same steps with no call into torch, on runs that stay in the first-level cache."""
+    cuts, no_bias = _cuts(cloud.starts, start, stop, _NARROW_ROWS), np.zeros(out.shape[1], np.float32)
+    for run in range(len(cuts) - 1):
+        rows = _group(cloud, cuts[run], cuts[run + 1], ROWS)
+        for matrix in matrices:
+            rows = narrow_layer(rows, matrix, 0.0)
+        _max_pool(rows, cloud.starts, cuts[run], cuts[run + 1], no_bias, out)
+
+
+@kernel
+def _cuts(starts: I64, start: int, stop: int, rows: int) -> I64:
+    """The bounds of runs of centres that have up to so many rows, or are a single centre."""
+    cuts, count = np.full(stop - start + 1, start), 0
+    for m in range(start, stop):
+        count += m == start or starts[m + 1] - starts[cuts[count - 1]] > rows
+        cuts[count] = m + 1
+    return cuts[: count + 1]
 
 
 def _in_lanes(values: Tensor) -> Features:
@@ -77,16 +115,15 @@ def _row_starts(indices: I64) -> I64:
 
 
 @kernel
-def _group(
-    xyz: F32, centres: F32, terms: Features, weight: F32, indices: I64, headings: F32, reach: np.float32, starts: I64
-) -> Features:
-    """The first layer's output for each real neighbour, then rows of zeros."""
-    used, channels = starts[-1] - starts[0], terms.shape[1]
-    out = np.empty((-(-used // _ROW_STEP) * _ROW_STEP, channels), terms.dtype)
+def _group(cloud: _Cloud, start: int, stop: int, step: int) -> Features:
+    """The first layer's output for each real neighbour of a run of centres, then zeros up to a multiple of `step`."""
+    xyz, centres, terms, weight, indices, headings, reach, starts = cloud
+    used, channels = starts[stop] - starts[start], terms.shape[1]
+    out = np.empty((-(-used // step) * step, channels), terms.dtype)
     offsets, sources = np.empty((indices.shape[1], 3), np.float32), np.empty(indices.shape[1], np.int64)
-    for m in range(len(centres)):
+    for m in range(start, stop):
         cos, sin, cx, cy, cz = headings[m, 0], headings[m, 1], centres[m, 0], centres[m, 1], centres[m, 2]
-        count, first = starts[m + 1] - starts[m], (starts[m] - starts[0]) * channels
+        count, first = starts[m + 1] - starts[m], (starts[m] - starts[start]) * channels
         for slot in range(count):
             i = np.uint32(indices[m, slot])
             dx, dy, dz = xyz[i, 0] - cx, xyz[i, 1] - cy, xyz[i, 2] - cz
@@ -104,12 +141,12 @@ def _group(
 
 
 @kernel
-def _max_pool(rows: Features, starts: I64, bias: F32, out: F32) -> None:
+def _max_pool(rows: Features, starts: I64, start: int, stop: int, bias: F32, out: F32) -> None:
     channels = out.shape[1]
-    for m in range(len(out)):
-        first, stop = starts[m] - starts[0], starts[m + 1] - starts[0]
+    for m in range(start, stop):
+        first, end = starts[m] - starts[start], starts[m + 1] - starts[start]
         for block in range(channels // WIDTH):
             best = load(rows, first * channels + block * WIDTH)
-            for row in range(first + 1, stop):
+            for row in range(first + 1, end):
                 best = maximum(best, load(rows, row * channels + block * WIDTH))
             store(out, m * channels + block * WIDTH, maximum(best + load(bias, block * WIDTH), splat(0)))
