@@ -42,10 +42,12 @@ def test_a_new_roadside_moves_points_along_their_rays_and_leaves_the_road():
     assert seen == {ROAD, SIDEWALK, TERRAIN}
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_transplant_stands_on_the_ground_in_view_at_its_own_range(seed):
+@pytest.mark.parametrize("seed", range(6))
+def test_a_transplant_stands_on_the_ground_and_ends_where_the_view_does(seed):
     scene = landscaped(seed, transplants=1)
     x, y, z, _ = scene.points[scene.labels == POLE].T
-    assert (z.min(), z.max(), np.hypot(x, y).mean()) == pytest.approx((0, 3, 10), abs=1e-3)
+    distance = np.hypot(x, y).mean()
+    assert 3 <= distance < 10.001
+    assert (z.min(), z.max()) == pytest.approx((0, 1.73 + distance * np.tan(np.radians(3))), abs=0.05)
     assert abs(np.arctan2(y, x)).max() <= 0.5
     assert not scene.points[scene.labels == ROAD, 2].any()

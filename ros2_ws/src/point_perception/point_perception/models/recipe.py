@@ -31,8 +31,6 @@ class Augmentation(Document):
     """Up to so many objects of each class are taken from other frames."""
     paste_anywhere: bool = False
     """Turn pasted objects about the sensor to any bearing in view, and let them hide what is behind."""
-    paste_hidden: Chance = 0
-    """How often a pasted object loses one side or its lower part, as if behind a wall or a hedge."""
     roadsides: Chance = 0
     """For a segmenter: how often, in each of two tries, part of the road becomes a kerb, a sidewalk and a lawn."""
     transplants: NonNegativeInt = 0

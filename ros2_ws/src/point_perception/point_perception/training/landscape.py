@@ -5,13 +5,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from point_perception.geometry import yaw_matrices
 from point_perception.models.manifest import Manifest
 from point_perception.ops.cpu.arrays import F32
-from point_perception.training.objects import SENSOR_HEIGHT, hidden
+from point_perception.training.objects import SENSOR_HEIGHT, hidden, ray_angles
 from point_perception.training.scenes import IGNORED, Scene, Source, class_indices
 
 _CLEARED = 0.2
 """How often all that stands beside a new roadside is removed, so that the ground must be told by itself."""
+_NEAREST, _DENSE = 3.0, 25.0
+"""Ranges between which a plot may be moved nearer. From farther away it has too few points."""
+_TOP_BEAM = np.radians(3)
 
 
 class Landscaper:
@@ -66,32 +70,39 @@ class Landscaper:
         return replace(scene, points=points, labels=labels).only(~standing | (random.random() > _CLEARED))
 
     def _with_transplants(self, scene: Scene, half_view: float, random: Generator) -> Scene:
-        """What stands round a point of another scan is set on this one's ground. Every class is as likely."""
+        """Plots of other scans are set on this one's ground, at their own range or nearer."""
         ground = scene.points[self.is_ground[scene.labels]][::5]
         if not self.spec.transplants or not len(ground):
             return scene
         points, labels = [scene.points[:0]], [scene.labels[:0]]
-        for _ in range(self.spec.transplants):
-            donor = self.donors.draw(random)
-            classes = [c for c in np.flatnonzero(np.bincount(donor.labels[::7] + 1)[1:]) if not self.is_ground[c]]
-            if not classes:
-                continue
-            centre = donor.points[random.choice(np.flatnonzero(donor.labels == random.choice(classes))), :2]
-            squared = (donor.points[:, 0] - centre[0]) ** 2 + (donor.points[:, 1] - centre[1]) ** 2
-            plot = donor.only(squared < random.uniform(1, 4) ** 2)
-            floor, plot = plot.points[self.is_ground[plot.labels], 2], plot.only(~self.is_ground[plot.labels])
-            turn = random.uniform(-half_view, half_view) - np.arctan2(centre[1], centre[0])
-            matrix = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]], np.float32)
-            x, y = centre @ matrix
+        for plot, centre in filter(None, (self._plot(random) for _ in range(self.spec.transplants))):
+            bearing, distance = random.uniform(-half_view, half_view), float(np.hypot(*centre))
+            if _NEAREST < distance < _DENSE and random.random() < 0.5:
+                distance = random.uniform(_NEAREST, distance)
+            x, y = distance * np.cos(bearing), distance * np.sin(bearing)
             squared = (ground[:, 0] - x) ** 2 + (ground[:, 1] - y) ** 2
-            if squared.min() < 1 + 0.005 * (x * x + y * y):  # On ground that is seen, as the beams spread.
-                plot.points[:, :2] = plot.points[:, :2] @ matrix
-                plot.points[:, 2] += ground[squared.argmin(), 2] - (
-                    np.median(floor) if len(floor) else min(plot.points[:, 2].min(), 0.3)
-                )
-                points.append(plot.points)
-                labels.append(plot.labels)
+            if squared.min() > 1 + 0.005 * distance**2:  # No ground is seen there, even as the beams spread.
+                continue
+            turn = yaw_matrices(np.array([bearing - np.arctan2(centre[1], centre[0])]))[0]
+            plot.points[:, :3] = plot.points[:, :3] @ turn.T + (x, y, ground[squared.argmin(), 2])
+            _, pitch, reach = ray_angles(plot.points)
+            plot = plot.only((pitch < _TOP_BEAM) & (reach > _NEAREST - 1))  # A near wall shows no top.
+            points.append(plot.points)
+            labels.append(plot.labels)
         scene = scene.only(~hidden(scene.points, np.concatenate(points)))
         return replace(
             scene, points=np.concatenate([scene.points, *points]), labels=np.concatenate([scene.labels, *labels])
         )
+
+    def _plot(self, random: Generator) -> tuple[Scene, F32] | None:
+        """What stands round a point of another scan, about its foot, and where that was. Every class is as likely."""
+        donor = self.donors.draw(random)
+        classes = [c for c in np.flatnonzero(np.bincount(donor.labels[::7] + 1)[1:]) if not self.is_ground[c]]
+        if not classes:
+            return None
+        centre = donor.points[random.choice(np.flatnonzero(donor.labels == random.choice(classes))), :2]
+        squared = (donor.points[:, 0] - centre[0]) ** 2 + (donor.points[:, 1] - centre[1]) ** 2
+        plot = donor.only(squared < random.uniform(1.5, 5) ** 2)
+        floor, plot = plot.points[self.is_ground[plot.labels], 2], plot.only(~self.is_ground[plot.labels])
+        plot.points[:, :3] -= (*centre, np.median(floor) if len(floor) else min(plot.points[:, 2].min(), 0.3))
+        return plot, centre

@@ -110,8 +110,6 @@ class Paster:
         for i in accepted:
             crop = self.bank.points[self.bank.offsets[rows[i]] : self.bank.offsets[rows[i] + 1]].copy()
             crop[:, :3] = (crop[:, :3] - boxes[i, :3]) @ turns[i].T + placed[i, :3]
-            if self.spec.paste_hidden and random.random() < self.spec.paste_hidden:
-                crop = _partly_hidden(crop, placed[i], random)
             crops.append(crop)
             labels.append(np.where(crop[:, 2] > placed[i, 2] - placed[i, 5] / 2 + 0.12, classes[i], -1))
         added, kept = np.concatenate(crops), points_in_boxes(scene.points, placed[accepted]) < 0
@@ -123,14 +121,6 @@ class Paster:
             boxes=np.concatenate([scene.boxes, placed[accepted]]),
             classes=np.concatenate([scene.classes, classes[accepted]]),
         )
-
-
-def _partly_hidden(crop: F32, box: F32, random: np.random.Generator) -> F32:
-    """Without up to 60% of its points, from the left, the right or below, if enough are left."""
-    across = crop[:, 1] * box[0] - crop[:, 0] * box[1]
-    along_edge = (across, -across, crop[:, 2])[random.integers(3)]
-    seen = np.argsort(along_edge)[int(len(crop) * random.uniform(0.1, 0.6)) :]
-    return crop[np.sort(seen)] if len(seen) >= 2 * _FEWEST_POINTS else crop
 
 
 def _cells(xyz: NDArray[np.floating]) -> I64:
