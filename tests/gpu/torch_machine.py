@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from point_perception.backends import graphed
+from point_perception.ops import layer
 from point_perception.ops import operators as dispatch
 from point_perception.ops.cuda import launchers, operators
 from point_perception.ops.cuda.library import load_library
@@ -95,5 +96,7 @@ def install(monkeypatch):
     monkeypatch.setattr(operators, "_on", _on)
     on_cpu = dispatch._cuda
     monkeypatch.setattr(dispatch, "_cuda", lambda tensor: operators if state.stream else on_cpu(tensor))
+    runs_on_cpu = layer._runs_on_cpu
+    monkeypatch.setattr(layer, "_runs_on_cpu", lambda rows: not state.stream and runs_on_cpu(rows))
     for kind in launchers.LAUNCHERS:
         monkeypatch.setattr(kind, "launch", _recorded(kind.launch))

@@ -29,7 +29,7 @@ class Layer:
     def __call__(self, rows: Tensor, *, bias: bool = True, relu: bool = True) -> Tensor:
         """The layer applied to the last axis, in the weight's precision."""
         rows, offset = rows.to(self.weight.dtype), self._bias if bias else None
-        on_cpu, (outputs, inputs) = rows.is_cpu and not torch.onnx.is_in_onnx_export(), self.weight.shape
+        on_cpu, (outputs, inputs) = _runs_on_cpu(rows), self.weight.shape
         narrow = bias and rows.dtype == torch.float32 and outputs <= WIDEST and not outputs % WIDTH
         if on_cpu and narrow and rows.numel() >= ROWS * inputs:
             flat = rows.reshape(-1, inputs).contiguous().numpy(force=True)
@@ -57,6 +57,10 @@ class Layer:
     def _packed(self) -> Tensor:
         packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(self.weight, 512)
         return packed
+
+
+def _runs_on_cpu(rows: Tensor) -> bool:
+    return rows.is_cpu and not torch.onnx.is_in_onnx_export()
 
 
 @contextmanager
