@@ -79,6 +79,14 @@ def test_three_nearest_and_interpolate(xyz):
     )
 
 
+@pytest.mark.parametrize("real", [0, 1, 300])
+def test_three_nearest_of_a_padded_cloud(real):
+    torch.manual_seed(real)
+    fine, coarse = torch.randn(1, 700, 3), torch.randn(1, 200, 3)
+    fine[:, real:] = coarse[:, 0] = torch.tensor([0, 0, -50.0])
+    torch.testing.assert_close(ops.three_nearest(fine, coarse), reference.three_nearest(fine, coarse), atol=0, rtol=0)
+
+
 @pytest.mark.parametrize("turned", [False, True])
 @pytest.mark.parametrize("widths", [(16, 32), (7, 33, 50), (7, 33, 300)])
 def test_pool_groups(turned, widths):

@@ -14,7 +14,8 @@ _FEW = 64  # So few queries are cheaper to answer from all points than to build 
 
 def nearest(queries: F32, xyz: F32, k: int) -> tuple[I64, F32]:
     """(Q, k) indices into (N >= k, 3) points, and squared distances: nearest first, the lowest index on a tie."""
-    indices, squared = np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf, np.float32)
+    count, queries = len(queries), queries[: _before_repeats(queries)]
+    indices, squared = np.zeros((count, k), np.int64), np.full((count, k), np.inf, np.float32)
 
     def search(todo: I64, reach: float) -> None:
         tiles = build_tiles(xyz, reach) if reach < np.inf else everything
@@ -34,7 +35,19 @@ def nearest(queries: F32, xyz: F32, k: int) -> tuple[I64, F32]:
         search(todo, reach)
         todo = todo[~(squared[todo, -1] <= np.float64(reach) ** 2)]
     search(todo, np.inf)
+    if len(queries) < count:
+        indices[len(queries) :], squared[len(queries) :] = indices[len(queries) - 1], squared[len(queries) - 1]
     return indices, squared
+
+
+@kernel
+def _before_repeats(queries: F32) -> int:
+    """How many are left without the repeats at the end. A small cloud's padding would set the reach for all."""
+    for end in range(len(queries), 1, -1):
+        for axis in range(3):
+            if queries[end - 1, axis] != queries[end - 2, axis]:
+                return end
+    return min(len(queries), 1)
 
 
 @kernel
