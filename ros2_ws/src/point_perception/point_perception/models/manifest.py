@@ -108,6 +108,6 @@ class Manifest(Document):
 def read_manifest(path: Path) -> Manifest:
     """The manifest in a YAML file. One that says `extends: NAME` takes the top-level keys it omits from our NAME."""
     values = read_yaml(path)
-    if base := values.pop("extends", None):
+    while base := values.pop("extends", None):
         values = read_yaml(MANIFESTS / f"{base}.yaml") | values
     return validated(Manifest, values, str(path))
