@@ -17,6 +17,7 @@ from point_perception.io import messages, pointcloud2
 from point_perception.io.bags.writer import BagWriter, write_truth_bag
 from point_perception.io.labels import read_labels
 from point_perception.io.messages import bag_message
+from point_perception.ops import threads
 
 CPU = ("--backend", "cpu")
 
@@ -153,6 +154,9 @@ def test_nothing_is_overwritten_unasked(scans, tmp_path, command, lines_of):
 def test_memory_does_not_grow_with_the_bag(scans, pipeline, tmp_path, monkeypatch):
     """A cloud is about a megabyte, so keeping even one in ten would show."""
     monkeypatch.setattr(replay, "make_pipeline", lambda _: pipeline)
+    # Side by side, the networks' own peaks meet by chance, which a longer bag has more of.
+    monkeypatch.setattr(threads, "thread_count", lambda: 1)
+    monkeypatch.setattr(threads, "_pool", lambda _: threads._Pool())
     pipeline.warm_up()
     peaks = []
     for count in (1, 6, 60):
