@@ -45,7 +45,8 @@ class Landscaper:
 
         points, labels = scene.points.copy(), scene.labels.copy()
         past = past_kerb(points[:, :2])
-        rows = np.flatnonzero((past > 0) & self.is_ground[labels])
+        on_ground = self.is_ground[labels]
+        rows, standing = np.flatnonzero((past > 0) & on_ground), (past > 0) & ~on_ground
         past, xy, paved = past[rows], points[rows, :2], labels[rows] != terrain
         start = random.choice([0, 0, 0, random.uniform(1, 4), np.inf])  # Of the sidewalk: a verge may come first.
         width = random.uniform(1.2, 4) if random.random() < 0.7 else 30
@@ -60,7 +61,6 @@ class Landscaper:
         reach = 1 - rise / drop
         landing = past_kerb(xy * reach[:, None].astype(np.float32))
         reach = np.where(landing < 0, 1 - (1 - reach) * past / (past - landing.clip(max=0)), reach)
-        standing = (past_kerb(points[:, :2]) > 0) & ~self.is_ground[labels]
         points[standing, 2] += kerb
         points[rows, :2] *= reach[:, None]
         points[rows, 2] += (1 - reach) * drop
