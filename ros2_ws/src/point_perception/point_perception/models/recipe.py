@@ -31,6 +31,10 @@ class Augmentation(Document):
     """Up to so many objects of each class are taken from other frames."""
     paste_anywhere: bool = False
     """Turn pasted objects about the sensor to any bearing in view, and let them hide what is behind."""
+    stretch: float = Field(default=0, ge=0, lt=1)
+    """A pasted object's length, width and height each change by up to this share."""
+    decoys: NonNegativeInt = 0
+    """For a detector: up to so many things that stand alone and are no objects are pasted too."""
     roadsides: Chance = 0
     """For a segmenter: how often, in each of two tries, part of the road becomes a kerb, a sidewalk and a lawn."""
     transplants: NonNegativeInt = 0

@@ -15,6 +15,7 @@ from point_perception.models.checkpoints import read_weights
 from point_perception.models.loading import build_network
 from point_perception.models.manifest import ClassInfo, Manifest
 from point_perception.training.batches import Batches
+from point_perception.training.decoys import collect_decoys
 from point_perception.training.extra_scenes import ModelLabelledScenes, SimulatedScenes
 from point_perception.training.objects import Paster, collect_objects
 from point_perception.training.scenes import Folder, Scenes, Source, class_indices, hold_out
@@ -87,18 +88,22 @@ class Job:
             )
         if self.teacher and (detection or not self.borrow):
             raise PerceptionError("--teacher labels the scans of --borrow for a segmenter, and needs both")
+        scenes = Scenes(folder, training, manifest)
+        real = [scenes]
         others: list[tuple[Source, float]] = []
         objects = folder if isinstance(folder, KittiFolder) else None
         if self.borrow and detection:
             streets = SemanticKittiFolder(self.borrow, "train")
-            others.append((Scenes(streets, streets.frames, manifest), _BORROWED_STREETS))
+            real.append(Scenes(streets, streets.frames, manifest))
+            others.append((real[-1], _BORROWED_STREETS))
         elif self.borrow:
             objects = KittiFolder(self.borrow, "train")
             if self.teacher:
                 others.append((ModelLabelledScenes(objects, objects.frames, manifest, self.teacher), _MODEL_LABELLED))
         if manifest.recipe.simulated:
             others.append((SimulatedScenes(manifest), manifest.recipe.simulated))
-        pasting = manifest.recipe.augmentation.paste
-        paster = Paster(collect_objects(objects, set(held)), manifest) if objects and pasting else None
-        scenes = Scenes(folder, training, manifest)
+        paster, spec = None, manifest.recipe.augmentation
+        if objects and (spec.paste or spec.decoys):
+            bank = collect_objects(objects, set(held))
+            paster = Paster(bank + collect_decoys(real) if detection and spec.decoys else bank, manifest)
         return Batches(manifest, scenes, others, paster, (self.seed, rank)), scenes, held

@@ -1,10 +1,10 @@
 """Objects cut from some frames, to be pasted into others."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from point_perception.evaluation.kitti import KittiFolder
 from point_perception.geometry import points_in_boxes, yaw_matrices
@@ -15,9 +15,11 @@ from point_perception.pipeline.normalise import normalise
 from point_perception.pipeline.relief import elevations
 from point_perception.pipeline.settings import Settings
 from point_perception.pipeline.voxels import GROUND
-from point_perception.training.scenes import POINT_LABELS, Scene
+from point_perception.training.scenes import IGNORED, POINT_LABELS, Scene
 
 SENSOR_HEIGHT = 1.73
+DECOY = "(decoy)"
+"""In a bank, the name of what is pasted without a box."""
 
 _FEWEST_POINTS = 5
 _TRIES = 4
@@ -34,6 +36,21 @@ class ObjectBank:
     offsets: I64
     boxes: F32
     names: NDArray[np.str_]
+
+    @classmethod
+    def of(cls, crops: Sequence[F32], boxes: ArrayLike, names: ArrayLike) -> "ObjectBank":
+        """From each object's points, box and name."""
+        points = np.concatenate([np.zeros((0, 4), np.float32), *crops])
+        offsets = np.cumsum([0, *map(len, crops)])
+        return cls(points, offsets, np.array(boxes, np.float32).reshape(-1, 7), np.array(names, str))
+
+    def __add__(self, other: "ObjectBank") -> "ObjectBank":
+        return ObjectBank(
+            np.concatenate([self.points, other.points]),
+            np.concatenate([self.offsets, self.offsets[-1] + other.offsets[1:]]),
+            np.concatenate([self.boxes, other.boxes]),
+            np.concatenate([self.names, other.names]),
+        )
 
 
 def collect_objects(folder: KittiFolder, held_out: Collection[str]) -> ObjectBank:
@@ -56,8 +73,7 @@ def collect_objects(folder: KittiFolder, held_out: Collection[str]) -> ObjectBan
         allowed = np.ones(len(names), bool)
     sizes = np.array([len(crop) for crop in crops], int)
     rows = np.flatnonzero(allowed & (sizes >= _FEWEST_POINTS))
-    points = np.concatenate([np.zeros((0, 4), np.float32), *(crops[row] for row in rows)])
-    return ObjectBank(points, np.append(0, sizes[rows].cumsum()), boxes[rows].astype(np.float32), names[rows])
+    return ObjectBank.of([crops[row] for row in rows], boxes[rows], names[rows])
 
 
 class Paster:
@@ -67,12 +83,13 @@ class Paster:
         self.bank, self.manifest, self.spec = bank, manifest, manifest.recipe.augmentation
         taught_as = np.array([manifest.recipe.aliases.get(name, name) for name in bank.names], str)
         aliases: Mapping[str, str] = POINT_LABELS if manifest.task == "segmentation" else {}
+        indices = {name: index for index, name in enumerate(manifest.class_names)} | {DECOY: IGNORED}
         self.choices = {}
-        for name, count in self.spec.paste.items():
-            if aliases.get(name, name) in manifest.class_names and len(rows := np.flatnonzero(taught_as == name)):
+        for name, count in (self.spec.paste | {DECOY: self.spec.decoys}).items():
+            if aliases.get(name, name) in indices and len(rows := np.flatnonzero(taught_as == name)):
                 # A few points say little about a box's shape, so such crops are drawn less often.
                 weights = np.diff(bank.offsets)[rows].clip(max=30).cumsum()
-                self.choices[manifest.class_names.index(aliases.get(name, name))] = count, rows, weights / weights[-1]
+                self.choices[indices[aliases.get(name, name)]] = count, rows, weights / weights[-1]
 
     def __call__(self, scene: Scene, half_view: float, random: np.random.Generator) -> Scene:
         """`scene` with objects added at bearings up to `half_view` radians from +x."""
@@ -88,8 +105,11 @@ class Paster:
         if self.spec.paste_anywhere:  # Half of those in view stay, in line with the road.
             stays = (np.abs(bearing) < half_view) & (random.random(len(rows)) < 0.5)
             turn = np.where(stays, 0, random.uniform(-half_view, half_view, len(rows)) - bearing)
-        turns, placed = yaw_matrices(turn).astype(np.float32), boxes.copy()
-        placed[:, :3], placed[:, 6] = (turns @ boxes[:, :3, None])[..., 0], boxes[:, 6] + turn
+        placed, stretch = boxes.copy(), np.ones((len(rows), 3))
+        placed[:, :3], placed[:, 6] = (yaw_matrices(turn) @ boxes[:, :3, None])[..., 0], boxes[:, 6] + turn
+        if self.spec.stretch:
+            stretch += random.uniform(-self.spec.stretch, self.spec.stretch, stretch.shape)
+        placed[:, 3:6] *= stretch
         under, squared = nearest(placed[:, :3] * np.array([1, 1, 0], np.float32), ground, 3)
         placed[:, 2] = np.median(ground[under, 2], 1) + placed[:, 5] / 2 + random.normal(0, 0.03, len(rows))
         supported = np.sqrt(squared[:, 0]) < 0.7 + 0.002 * (placed[:, :2] ** 2).sum(1)  # As the beams spread.
@@ -107,19 +127,21 @@ class Paster:
             return scene
 
         crops, labels = [], []
+        moves = yaw_matrices(boxes[:, 6]) * stretch[:, None] @ yaw_matrices(-placed[:, 6])
         for i in accepted:
             crop = self.bank.points[self.bank.offsets[rows[i]] : self.bank.offsets[rows[i] + 1]].copy()
-            crop[:, :3] = (crop[:, :3] - boxes[i, :3]) @ turns[i].T + placed[i, :3]
+            crop[:, :3] = (crop[:, :3] - boxes[i, :3]) @ moves[i] + placed[i, :3]
             crops.append(crop)
             labels.append(np.where(crop[:, 2] > placed[i, 2] - placed[i, 5] / 2 + 0.12, classes[i], -1))
         added, kept = np.concatenate(crops), points_in_boxes(scene.points, placed[accepted]) < 0
         scene = scene.only(kept & ~hidden(scene.points, added) if self.spec.paste_anywhere else kept)
+        objects = [i for i in accepted if classes[i] != IGNORED]
         return replace(
             scene,
             points=np.concatenate([scene.points, added]),
             labels=np.concatenate([scene.labels, *labels]).astype(np.int16),
-            boxes=np.concatenate([scene.boxes, placed[accepted]]),
-            classes=np.concatenate([scene.classes, classes[accepted]]),
+            boxes=np.concatenate([scene.boxes, placed[objects]]),
+            classes=np.concatenate([scene.classes, classes[objects]]),
         )
 
 
