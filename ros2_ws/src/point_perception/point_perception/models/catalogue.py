@@ -5,7 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from point_perception.documents import read_yaml, validated
 from point_perception.errors import PerceptionError
+from point_perception.models.checkpoints import carried_manifest, manifest_of
 from point_perception.models.manifest import Download, Manifest, read_manifest
 from point_perception.resources import MANIFESTS, WEIGHTS, cache_dir
 
@@ -29,11 +31,18 @@ def model_names() -> list[str]:
 def find_manifest(model: str | os.PathLike[str]) -> Manifest:
     """The manifest of the model that `model` names, whether or not its weights are at hand."""
     path = _locate(model)
-    if path.suffix in _YAML:
-        return read_manifest(path)
-    from point_perception.models.checkpoints import manifest_of
-
-    return manifest_of(path)
+    if path.suffix not in _YAML:
+        return manifest_of(path)
+    manifest, stated = read_manifest(path), read_yaml(path)
+    weights = path.parent / str(manifest.weights)
+    if "network" in stated or weights.suffix != ".safetensors" or not weights.is_file():
+        return manifest
+    carried = carried_manifest(weights)
+    if not carried or carried.network == manifest.network:
+        return manifest
+    # The model that it extends had another network when these weights were trained.
+    theirs = carried.model_dump(include={"input", "network"} - stated.keys())
+    return validated(Manifest, manifest.model_dump() | theirs, str(path))
 
 
 def find_model(model: str | os.PathLike[str]) -> ModelSource:
@@ -45,7 +54,9 @@ def find_model(model: str | os.PathLike[str]) -> ModelSource:
         return ModelSource(manifest, None)
     if isinstance(manifest.weights, Download):
         return ModelSource(manifest, _download(manifest.name, manifest.weights))
-    weights = (WEIGHTS if path.parent.samefile(MANIFESTS) else path.parent) / manifest.weights
+    weights = path.parent / manifest.weights
+    if not weights.is_file() and (path.parent.samefile(MANIFESTS) or "weights" not in read_yaml(path)):
+        weights = WEIGHTS / manifest.weights
     if not weights.is_file():
         raise PerceptionError(f"{path} names the weights {weights}, which do not exist")
     return ModelSource(manifest, weights)

@@ -53,14 +53,19 @@ def weights_bytes(state: Mapping[str, "Tensor"], manifest: Manifest) -> bytes:
     return save(tensors, {"manifest": manifest.model_dump_json()})
 
 
+def carried_manifest(path: Path) -> Manifest | None:
+    """The manifest in a safetensors file, if it has one."""
+    with _open(path, "np") as file:
+        stored = (file.metadata() or {}).get("manifest")
+    return validated(Manifest, json.loads(stored), str(path)) if stored else None
+
+
 def manifest_of(path: Path) -> Manifest:
     """The manifest that a checkpoint carries or, for one of mmdetection3d's, implies."""
     if path.suffix == ".safetensors":
-        with _open(path, "np") as file:
-            stored = (file.metadata() or {}).get("manifest")
-        if not stored:
+        if not (carried := carried_manifest(path)):
             raise PerceptionError(f"{path} carries no manifest: give the manifest that names it")
-        return validated(Manifest, json.loads(stored), str(path))
+        return carried
 
     state, names = _read_mmdet3d(path)
     first, last = state.get("backbone.stages.0.groups.mlps.0.0.linear.weight"), state.get("class_output.linear.weight")
