@@ -113,3 +113,10 @@ def test_the_gpu_check_notices_a_wrong_kernel_and_a_stale_graph(check, monkeypat
     failed = {subject for subject, status in check(backend="cuda", precision="fp32").items() if status == "FAILED"}
     assert failed >= {"three_nearest", "tiny-detector, cuda fp32"}
     assert "shell_query" not in failed
+
+
+def test_a_report_gives_every_line_and_then_fails_if_a_check_did():
+    lines = rows.report([rows.checked("FPS", False, "differs"), rows.checked("Ball query", True, "equal")])
+    assert [next(lines).split()[0], next(lines).split()[0]] == ["FAILED", "ok"]
+    with pytest.raises(PerceptionError, match=r"failed: FPS$"):
+        next(lines)

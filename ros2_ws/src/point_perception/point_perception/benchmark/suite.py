@@ -20,6 +20,7 @@ from point_perception.benchmark.network import network_lines
 from point_perception.benchmark.operators import sampling_lines, search_lines
 from point_perception.benchmark.timing import Line
 from point_perception.engines.gpu_check import check_gpu
+from point_perception.engines.rows import report
 from point_perception.errors import PerceptionError
 from point_perception.ops.cpu.arrays import F32
 from point_perception.ops.threads import thread_count
@@ -61,7 +62,7 @@ def run_suite(
     elif "node" in parts:
         yield "The node was not timed: there is no rclpy (source a ROS 2 installation)"
     if "gpu" in parts and settings.backend != "cpu" and gpu_present():
-        yield from map(str, check_gpu(settings, scan_count=2))
+        yield from report(check_gpu(settings, scan_count=2))
     elif "gpu" in parts:
         yield "No GPU was timed: " + ("the backend is cpu" if settings.backend == "cpu" else "none was found")
     for part in ("start", "cold"):

@@ -1,11 +1,13 @@
 """A line of the GPU check's report, and how its times are taken."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
+
+from point_perception.errors import PerceptionError
 
 _SECONDS = 0.5
 
@@ -21,6 +23,16 @@ class Row(NamedTuple):
 
 def checked(subject: str, passed: bool, detail: str) -> Row:
     return Row("ok" if passed else "FAILED", subject, detail)
+
+
+def report(rows: Iterable[Row]) -> Iterator[str]:
+    """The lines as they come and, after the last, an error if any check failed."""
+    failed = []
+    for row in rows:
+        yield str(row)
+        failed += [row.subject] if row.status == "FAILED" else []
+    if failed:
+        raise PerceptionError(f"the GPU check failed: {'; '.join(failed)}")
 
 
 class Timing(NamedTuple):

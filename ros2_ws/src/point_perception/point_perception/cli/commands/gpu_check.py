@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from point_perception.cli.options import with_settings
-from point_perception.errors import PerceptionError
 from point_perception.pipeline.settings import Settings
 
 
@@ -24,10 +23,7 @@ def gpu_check(
     print(f"GPU: {find_gpu().name}", flush=True)
     load_library()
     from point_perception.engines.gpu_check import check_gpu
+    from point_perception.engines.rows import report
 
-    failed = []
-    for row in check_gpu(settings, scans):
-        print(row, flush=True)
-        failed += [row.subject] if row.status == "FAILED" else []
-    if failed:
-        raise PerceptionError(f"the GPU check failed: {'; '.join(failed)}")
+    for line in report(check_gpu(settings, scans)):
+        print(line, flush=True)
