@@ -132,6 +132,22 @@ def test_fine_tuning_keeps_what_the_checkpoint_knows(data):
     assert torch.equal(tuned["class_output.linear.weight"][1], shipped["class_output.linear.weight"][0])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["3dssd", "pointnet2", "3dssd-lite", "pointnet2-lite"])
+def test_a_step_in_mixed_precision_has_about_the_losses_of_fp32(data, tmp_path, name):
+    """The CPU's autocast stands in for a GPU's."""
+    model = tmp_path / "m.yaml"
+    model.write_text(f"extends: {name}\nrecipe: {{share: 0.125, batch: 2, learning_rate: 1.0e-9}}")
+    job = Job(str(model), data, tmp_path / "run", classes=("Car",) if "3dssd" in name else ("road", "car"))
+    trainer = Trainer(replace(job, fine_tune="lite" in name), torch.device("cpu"), 0, 1)
+    batch = trainer.batches[0]
+    full = sum(trainer.learn(batch).values())
+    trainer.mixed = True
+    mixed = sum(trainer.learn(batch).values())
+    assert mixed != full
+    assert mixed == pytest.approx(full, rel=0.2)
+
+
 def test_refusals(data, tmp_path, capsys):
     (tmp_path / "notes.txt").write_text("mine")
     for arguments, message in (

@@ -84,7 +84,7 @@ class GroupedMLP(MLP, Folding):
 
 
 def _linear_max(rows: Tensor, weight: Tensor, counts: Tensor) -> Tensor:
-    if not rows.is_cpu:
+    if not rows.is_cpu or rows.dtype != torch.float32:
         return torch.segment_reduce(rows @ weight.T, "max", lengths=counts)
     pooled: Tensor = LinearMax.apply(rows, weight, nn.functional.pad(counts.cumsum(0), (1, 0)))
     return pooled

@@ -72,6 +72,8 @@ class Trainer:
             for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
                 optimiser.load_state_dict(saved)
         self.replicas = nn.parallel.DistributedDataParallel(self.network) if world > 1 else self.network
+        # Features drop to BF16 on GPUs that have it. Coordinates and the output layers stay FP32.
+        self.mixed = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
         self.console = Console(stderr=True, quiet=rank > 0, markup=False)
         self.curves: Any = None
 
@@ -105,9 +107,7 @@ class Trainer:
         """One update of the weights. Returns the losses."""
         recipe = self.manifest.recipe
         torch.manual_seed((self.job.seed << 40) + (self.rank << 28) + self.step)
-        # Features drop to BF16 on GPUs that have it. Coordinates and the output layers stay FP32.
-        mixed = self.device.type == "cuda" and torch.cuda.get_device_capability(self.device) >= (8, 0)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
             out = self.replicas(batch.points)
         losses = losses_of(out, batch, recipe)
         self.network.zero_grad()
