@@ -71,3 +71,9 @@ def test_a_stretched_object_still_fills_its_box(bank, seed):
     np.testing.assert_allclose(scene.points[scene.points[:, 3] == MARKED, :3], box_corners(scene.boxes)[0], atol=1e-4)
     changes = abs(scene.boxes[0, 3:6] / CAR[0, 3:6] - 1)
     assert 0.01 < changes.max() <= 0.2
+
+
+def test_a_scan_with_nothing_near_gives_no_decoys():
+    empty = Yard()
+    empty.scene = Yard.scene.only(np.zeros(len(Yard.scene.points), bool))
+    assert not len(collect_decoys([empty]).names)
