@@ -49,7 +49,7 @@ recipe:
   schedule: cosine
   gradient_norm: 10
   batch: 4
-  steps: 30000
+  steps: 40000
   share: 0.25
   simulated: 0.14
   aliases: {Van: Car, Person_sitting: Pedestrian}
@@ -61,6 +61,7 @@ recipe:
   augmentation:
     paste: {Car: 12, Pedestrian: 5, Cyclist: 2}
     paste_anywhere: true
+    decoys: 10
     turn: 0
     scale: 0.05
     shift: 0.5

@@ -15,18 +15,18 @@ network:
   vertical_gain: 5
   norm_after_pooling: true
   stages:
-    - {samplers: [{count: 5120}], groups: [{radius: 0.75, neighbours: 16, widths: [32, 32]}]}
-    - {samplers: [{count: 1280}], groups: [{radius: 1.8, neighbours: 24, widths: [48, 64]}]}
-    - {samplers: [{count: 320}], groups: [{radius: 4.0, neighbours: 24, widths: [64, 96]}]}
-    - {samplers: [{count: 80}], groups: [{radius: 10.0, neighbours: 16, widths: [96, 128]}]}
-  propagation: [[96], [64], [48], [32]]
+    - {samplers: [{count: 5120}], groups: [{radius: 0.75, neighbours: 16, widths: [32, 48]}]}
+    - {samplers: [{count: 1280}], groups: [{radius: 1.8, neighbours: 24, widths: [64, 96]}]}
+    - {samplers: [{count: 320}], groups: [{radius: 4.0, neighbours: 24, widths: [96, 128]}]}
+    - {samplers: [{count: 80}], groups: [{radius: 10.0, neighbours: 16, widths: [128, 160]}]}
+  propagation: [[128], [96], [64], [32]]
   context:
-    - {radius: 7.0, neighbours: 16, widths: [64, 96]}
-    - {radius: 3.0, neighbours: 16, widths: [48, 64]}
-    - {radius: 1.2, neighbours: 12, widths: [32, 48]}
+    - {radius: 7.0, neighbours: 16, widths: [96, 128]}
+    - {radius: 3.0, neighbours: 16, widths: [64, 96]}
+    - {radius: 1.2, neighbours: 12, widths: [32, 64]}
     - {radius: 0.45, neighbours: 6, widths: [16, 32]}
   input_skip: true
-  head: [32]
+  head: [48]
   dropout: 0
 recipe:
   optimiser: muon
@@ -35,7 +35,7 @@ recipe:
   schedule: cosine
   gradient_norm: 5
   batch: 3
-  steps: 15000
+  steps: 24000
   second_round: 0.4
   share: 0.4
   simulated: 0.15

@@ -66,11 +66,9 @@ def test_a_decoy_stands_on_the_ground_and_gets_no_box(bank, seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_stretched_object_still_fills_its_box(bank, seed):
-    scene = pasted(bank, seed, paste={"Car": 1}, stretch=0.2)
+def test_a_pasted_object_still_fills_its_box(bank, seed):
+    scene = pasted(bank, seed, paste={"Car": 1})
     np.testing.assert_allclose(scene.points[scene.points[:, 3] == MARKED, :3], box_corners(scene.boxes)[0], atol=1e-4)
-    changes = abs(scene.boxes[0, 3:6] / CAR[0, 3:6] - 1)
-    assert 0.01 < changes.max() <= 0.2
 
 
 def test_a_scan_with_nothing_near_gives_no_decoys():

@@ -31,8 +31,6 @@ class Augmentation(Document):
     """Up to so many objects of each class are taken from other frames."""
     paste_anywhere: bool = False
     """Turn pasted objects about the sensor to any bearing in view, and let them hide what is behind."""
-    stretch: float = Field(default=0, ge=0, lt=1)
-    """A pasted object's length, width and height each change by up to this share."""
     decoys: NonNegativeInt = 0
     """For a detector: up to so many things that stand alone and are no objects are pasted too."""
     roadsides: Chance = 0

@@ -105,11 +105,8 @@ class Paster:
         if self.spec.paste_anywhere:  # Half of those in view stay, in line with the road.
             stays = (np.abs(bearing) < half_view) & (random.random(len(rows)) < 0.5)
             turn = np.where(stays, 0, random.uniform(-half_view, half_view, len(rows)) - bearing)
-        placed, stretch = boxes.copy(), np.ones((len(rows), 3))
+        placed = boxes.copy()
         placed[:, :3], placed[:, 6] = (yaw_matrices(turn) @ boxes[:, :3, None])[..., 0], boxes[:, 6] + turn
-        if self.spec.stretch:
-            stretch += random.uniform(-self.spec.stretch, self.spec.stretch, stretch.shape)
-        placed[:, 3:6] *= stretch
         under, squared = nearest(placed[:, :3] * np.array([1, 1, 0], np.float32), ground, 3)
         placed[:, 2] = np.median(ground[under, 2], 1) + placed[:, 5] / 2 + random.normal(0, 0.03, len(rows))
         supported = np.sqrt(squared[:, 0]) < 0.7 + 0.002 * (placed[:, :2] ** 2).sum(1)  # As the beams spread.
@@ -127,7 +124,7 @@ class Paster:
             return scene
 
         crops, labels = [], []
-        moves = yaw_matrices(boxes[:, 6]) * stretch[:, None] @ yaw_matrices(-placed[:, 6])
+        moves = yaw_matrices(boxes[:, 6]) @ yaw_matrices(-placed[:, 6])
         for i in accepted:
             crop = self.bank.points[self.bank.offsets[rows[i]] : self.bank.offsets[rows[i] + 1]].copy()
             crop[:, :3] = (crop[:, :3] - boxes[i, :3]) @ moves[i] + placed[i, :3]
