@@ -33,9 +33,9 @@ def find_manifest(model: str | os.PathLike[str]) -> Manifest:
     path = _locate(model)
     if path.suffix not in _YAML:
         return manifest_of(path)
-    manifest, stated = read_manifest(path), read_yaml(path)
+    manifest = read_manifest(path)
     weights = path.parent / str(manifest.weights)
-    if "network" in stated or weights.suffix != ".safetensors" or not weights.is_file():
+    if weights.suffix != ".safetensors" or not weights.is_file() or "network" in (stated := read_yaml(path)):
         return manifest
     carried = carried_manifest(weights)
     if not carried or carried.network == manifest.network:
