@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>point_perception</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>LiDAR perception: 3D boxes from 3DSSD and a label per point from PointNet++</description>
   <maintainer email="maintainers@example.invalid">Point Perception maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from point_perception.pipeline.result import Result
     from point_perception.pipeline.settings import Settings
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["PerceptionError", "Pipeline", "Result", "Settings", "load_model", "ops", "read_cloud"]
 
 _HOMES = {
