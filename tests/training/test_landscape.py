@@ -6,7 +6,7 @@ import pytest
 from point_perception.models.catalogue import find_manifest
 from point_perception.models.recipe import Augmentation, Recipe
 from point_perception.training.landscape import Landscaper
-from point_perception.training.objects import ray_angles
+from point_perception.training.rays import ray_angles
 from point_perception.training.scenes import unboxed
 
 MANIFEST = find_manifest("pointnet2")

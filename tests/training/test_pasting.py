@@ -7,7 +7,8 @@ from point_perception.geometry import CORNER_SIGNS, box_corners
 from point_perception.models.catalogue import find_manifest
 from point_perception.models.recipe import Augmentation, Recipe
 from point_perception.training.decoys import collect_decoys
-from point_perception.training.objects import ObjectBank, Paster
+from point_perception.training.objects import ObjectBank
+from point_perception.training.pasting import Paster
 from point_perception.training.scenes import IGNORED, Scene
 
 CAR = np.float32([[12, 5, -0.9, 4, 1.8, 1.5, 0.7]])

@@ -9,7 +9,7 @@ from point_perception.geometry import points_in_boxes, yaw_matrices
 from point_perception.models.recipe import Augmentation
 from point_perception.pipeline.mounting import Mounting
 from point_perception.pipeline.normalise import TYPICAL_INTENSITY
-from point_perception.training.objects import ray_angles
+from point_perception.training.rays import ray_angles
 from point_perception.training.scenes import Scene
 
 _BEAM_SPACING = np.radians(0.42)

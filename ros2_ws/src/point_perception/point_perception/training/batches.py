@@ -17,7 +17,7 @@ from point_perception.pipeline.relief import elevations
 from point_perception.pipeline.sample import sample
 from point_perception.training.augment import augment, wedge
 from point_perception.training.landscape import Landscaper
-from point_perception.training.objects import Paster
+from point_perception.training.pasting import Paster
 from point_perception.training.scenes import IGNORED, Scene, Source
 
 _CAMERA_HALF_VIEW = np.radians(41)

@@ -17,7 +17,8 @@ from point_perception.models.manifest import ClassInfo, Manifest
 from point_perception.training.batches import Batches
 from point_perception.training.decoys import collect_decoys
 from point_perception.training.extra_scenes import ModelLabelledScenes, SimulatedScenes
-from point_perception.training.objects import Paster, collect_objects
+from point_perception.training.objects import collect_objects
+from point_perception.training.pasting import Paster
 from point_perception.training.scenes import Folder, Scenes, Source, class_indices, hold_out
 
 _BORROWED_STREETS, _MODEL_LABELLED = 0.25, 0.35  # Shares of the scenes.

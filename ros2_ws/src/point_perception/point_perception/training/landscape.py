@@ -8,7 +8,7 @@ from numpy.random import Generator
 from point_perception.geometry import yaw_matrices
 from point_perception.models.manifest import Manifest
 from point_perception.ops.cpu.arrays import F32
-from point_perception.training.objects import SENSOR_HEIGHT, hidden, ray_angles
+from point_perception.training.rays import SENSOR_HEIGHT, hidden, ray_angles
 from point_perception.training.scenes import IGNORED, Scene, Source, class_indices
 
 _CLEARED = 0.2
