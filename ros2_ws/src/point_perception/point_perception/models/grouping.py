@@ -74,7 +74,7 @@ class GroupedMLP(MLP, Folding):
             rows = dense(rows)
 
         if not self.norm_after_pooling:
-            pooled = torch.segment_reduce(last(rows), "max", lengths=counts)
+            pooled = _max(last(rows), counts)
         else:
             # Where the norm's scale is negative, the largest output comes from the smallest input.
             sign = torch.where(last.norm.weight < 0, -1.0, 1.0)
@@ -83,9 +83,15 @@ class GroupedMLP(MLP, Folding):
         return pooled.view(*indices.shape[:2], -1)
 
 
+def _max(rows: Tensor, counts: Tensor) -> Tensor:
+    """Not segment_reduce, which gives each of several tied rows the whole of a negative gradient."""
+    owners = torch.repeat_interleave(counts, output_size=len(rows))[:, None].expand_as(rows)
+    return rows.new_full((len(counts), rows.shape[1]), -math.inf).scatter_reduce(0, owners, rows, "amax")
+
+
 def _linear_max(rows: Tensor, weight: Tensor, counts: Tensor) -> Tensor:
     if not rows.is_cpu or rows.dtype != torch.float32:
-        return torch.segment_reduce(rows @ weight.T, "max", lengths=counts)
+        return _max(rows @ weight.T, counts)
     pooled: Tensor = LinearMax.apply(rows, weight, nn.functional.pad(counts.cumsum(0), (1, 0)))
     return pooled
 
