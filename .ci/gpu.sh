@@ -1,10 +1,9 @@
 # Sourced by .ci/run with .venv active. Installs what tests/gpu needs on a machine with no GPU, under $CI_CACHE:
-# NVIDIA's lean TensorRT runtimes and TensorRT-RTX, each in a folder of its own, pycuda's source, and nvcc if there is none.
+# NVIDIA's lean TensorRT runtime and TensorRT-RTX, each in a folder of its own, pycuda's source, and nvcc if there is none.
 gpu_install() { python -m pip install --quiet --disable-pip-version-check --only-binary :all: "$@"; }
 
 export POINT_PERCEPTION_TENSORRT=$CI_CACHE/tensorrt
-gpu_install --no-deps --target "$POINT_PERCEPTION_TENSORRT/lean10" tensorrt-lean-cu13-{bindings,libs}==10.16.1.11
-gpu_install --no-deps --target "$POINT_PERCEPTION_TENSORRT/lean11" tensorrt-lean-cu13-{bindings,libs}==11.4.0.106
+gpu_install --no-deps --target "$POINT_PERCEPTION_TENSORRT/lean" tensorrt-lean-cu13-{bindings,libs}==11.4.0.106
 gpu_install --no-deps --target "$POINT_PERCEPTION_TENSORRT/rtx" tensorrt-rtx-cu13-{bindings,libs}==1.7.1.116
 
 # Only its manual is read, for the signatures.

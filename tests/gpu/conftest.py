@@ -1,6 +1,6 @@
 """Fixtures that stand in for a GPU. What runs on them is emulated, and says nothing about speed.
 
-$POINT_PERCEPTION_TENSORRT names a folder with NVIDIA's bindings in lean10/, lean11/ and rtx/, as .ci/gpu.sh makes it.
+$POINT_PERCEPTION_TENSORRT names a folder with NVIDIA's bindings in lean/ and rtx/, as .ci/gpu.sh makes it.
 """
 
 import ctypes
@@ -73,7 +73,7 @@ def cuda_torch(gpu, monkeypatch):
 @pytest.fixture
 def tensorrt(gpu, bindings, monkeypatch):
     """That machine with TensorRT and pycuda. Other tests never see the stand-ins among the imported modules."""
-    for folder in (bindings / "lean10", MACHINE):
+    for folder in (bindings / "lean", MACHINE):
         monkeypatch.syspath_prepend(folder)
         monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
     names = ("tensorrt", "pycuda", "pycuda.driver")

@@ -15,7 +15,7 @@ import pytest
 from point_perception.engines.export import export_onnx
 from point_perception.models.catalogue import find_model
 
-PACKAGES = {"lean10": "tensorrt_lean_bindings", "lean11": "tensorrt_lean_bindings", "rtx": "tensorrt_rtx_bindings"}
+PACKAGES = {"lean": "tensorrt_lean_bindings", "rtx": "tensorrt_rtx_bindings"}
 
 
 def on(bindings, flavour, *job):
@@ -26,9 +26,9 @@ def on(bindings, flavour, *job):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-@pytest.mark.parametrize(("flavour", "version"), [("lean10", "10.16."), ("lean11", "11.4.")])
-def test_plugins_register_and_are_recreated_from_their_fields(bindings, emulated_path, flavour, version):
-    assert on(bindings, flavour, "recreate", emulated_path).startswith(version)
+def test_plugins_register_and_are_recreated_from_their_fields(bindings, emulated_path):
+    (installed,) = bindings.glob("lean/*_bindings-*.dist-info")
+    assert installed.stem.endswith("-" + on(bindings, "lean", "recreate", emulated_path))
 
 
 def without_plugins(model):

@@ -184,6 +184,15 @@ def test_a_killed_run_resumes_to_the_same_weights(data, tmp_path):
 
 
 @pytest.mark.slow
+def test_worker_processes_prepare_the_same_batches_also_with_a_teacher(data, tmp_path, monkeypatch):
+    job = Job("pointnet2-lite", data, tmp_path, borrow=data, teacher="pointnet2-lite", steps=3, batch=2)
+    trainer = Trainer(job, torch.device("cpu"), 0, 1)
+    monkeypatch.setattr("point_perception.training.loop.thread_count", lambda: 4)
+    expected = [trainer.batches[step] for step in range(3)]
+    torch.testing.assert_close(list(trainer._batches_until(3)), expected, rtol=0, atol=0)
+
+
+@pytest.mark.slow
 def test_two_processes_stay_in_step(data, tmp_path):
     (tmp_path / "rank.py").write_text(
         f"""

@@ -150,7 +150,7 @@ def _draw_box(pen: ImageDraw.ImageDraw, view: View, box: Floats, colour: Colour,
         return None
     for start, end in [*_EDGES, (8, 9)]:
         pen.line([(columns[start], rows[start]), (columns[end], rows[end])], colour, line)
-    return columns[8], rows.min() - 4
+    return columns[8], float(rows.min()) - 4
 
 
 def _caption(pen: ImageDraw.ImageDraw, captions: Iterable[tuple[Spot | None, str, Colour]]) -> None:

@@ -115,7 +115,7 @@ def _check_published(scan: Scan) -> Iterator[Row]:
     gaps = torch.cdist(torch.tensor(expected["detector"].boxes), torch.tensor(found["detector"].boxes), p=np.inf)
     share = (gaps.amin(2) < 0.005).float().mean().item()
     yield checked("published 3DSSD, cuda fp32", share >= 0.97, f"{share:.1%} of the candidates agree, 97% must")
-    gap = abs(expected["segmenter"].logits - found["segmenter"].logits).max()
+    gap = float(abs(expected["segmenter"].logits - found["segmenter"].logits).max())
     yield checked("published PointNet++, cuda fp32", gap < 0.005, f"logits differ by {gap:.1e}, at most 5e-03 may")
 
     batch = torch.from_numpy(inputs["detector"]).to(graphed.DEVICE)

@@ -57,7 +57,7 @@ class Calibration:
         unknown = np.full((len(boxes), 2), -1.0)
         values = np.column_stack(
             [unknown, alpha, low, high, height, width, length, -left, height / 2 - up, forward, rotation, scores]
-        )
+        ).astype(np.float64)
         return KittiObjects(list(names), values).take((forward > 0) & (high > low).all(axis=1))
 
 

@@ -31,9 +31,9 @@ def overlaps(
     first, second = np.asarray(first, np.float64), np.asarray(second, np.float64)
     counts = np.array([(len(first), len(second))] if sizes is None else sizes, np.int64).reshape(-1, 2)
     starts, pairs = np.cumsum(counts, axis=0) - counts, counts.prod(axis=1)
-    ends, runs = np.cumsum(pairs), []
-    for start in range(0, max(pairs.sum(), 1), _RUN):
-        index = np.arange(start, min(start + _RUN, pairs.sum()))
+    ends, total, runs = np.cumsum(pairs), int(pairs.sum()), []
+    for start in range(0, max(total, 1), _RUN):
+        index = np.arange(start, min(start + _RUN, total))
         frame = np.searchsorted(ends, index, "right")
         rows, columns = np.divmod(index - (ends - pairs)[frame], counts[frame, 1]) + starts[frame].T
         a, b = first[rows], second[columns]

@@ -51,7 +51,7 @@ class RangeTally:
 
         def levels(outcomes: NDArray[np.int64], objects: NDArray[np.int64]) -> dict[str, Curve]:
             by_range = {name: _curve(outcomes[index], objects[index]) for index, name in enumerate(RANGES)}
-            return {"all": _curve(outcomes.sum(axis=0), objects.sum())} | by_range
+            return {"all": _curve(outcomes.sum(axis=0), int(objects.sum()))} | by_range
 
         return average_precisions(
             {

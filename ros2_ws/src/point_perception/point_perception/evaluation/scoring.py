@@ -68,7 +68,7 @@ class Scorer:
         self._tally.add(self._scores.classes, truth, found)
         missed, false = mistakes(truth, confident)
         missed &= truth.among(self._scores.classes)
-        return box_scene(missed.sum(), false.sum(), lambda: draw_boxes(points, confident, truth))
+        return box_scene(int(missed.sum()), int(false.sum()), lambda: draw_boxes(points, confident, truth))
 
     def _add_labels(self, points: NDArray[np.float32], truth: NDArray[Any], result: Result) -> Scene:
         self._scores.label_frames += 1

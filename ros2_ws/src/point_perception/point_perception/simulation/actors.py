@@ -21,7 +21,7 @@ def car(rng: Generator) -> Actor:
     """A hatchback or a saloon, with see-through windows and seats behind them."""
     length = rng.uniform(3.6, 4.6)
     width, height = 1.58 + 0.16 * (length - 3.6) + rng.uniform(0, 0.06), rng.uniform(1.42, 1.62)
-    paint = materials.BODYWORK._replace(reflectivity=rng.choice([-0.05, 0.0, 0.05, 0.25]))
+    paint = materials.BODYWORK._replace(reflectivity=float(rng.choice([-0.05, 0.0, 0.05, 0.25])))
     shape, rear = (Shape.SALOON, -0.36) if length > 4.2 else (Shape.HATCHBACK, -0.47)
     sill, waist = 0.19, 0.65 * height
     front, back = 0.25 * length, rear * length

@@ -34,7 +34,8 @@ def clutter(random: Generator, indoors: bool) -> Scene:
             ((back, front), (y, y + 0.1)) for y in (right, left)
         ]
         for x, y in sides:
-            solids.append(slab(materials.WALL._replace(opacity=random.choice([1, 0.99, 0.9])), x, y, (0, top)))
+            wall = materials.WALL._replace(opacity=float(random.choice([1, 0.99, 0.9])))
+            solids.append(slab(wall, x, y, (0, top)))
         solids += _things(random, (back, right), (front, left), int((front - back) * (left - right) / 8), _THINGS[:5])
     solids += _things(random, (-35, -35), (35, 35), 60 if indoors else 160, _THINGS[: 5 if indoors else None])
     return Scene.of(solids, [])

@@ -104,5 +104,6 @@ class Landscaper:
         squared = (donor.points[:, 0] - centre[0]) ** 2 + (donor.points[:, 1] - centre[1]) ** 2
         plot = donor.only(squared < random.uniform(1.5, 5) ** 2)
         floor, plot = plot.points[self.is_ground[plot.labels], 2], plot.only(~self.is_ground[plot.labels])
-        plot.points[:, :3] -= (*centre, np.median(floor) if len(floor) else min(plot.points[:, 2].min(), 0.3))
+        foot = np.median(floor) if len(floor) else plot.points[:, 2].min(initial=0.3)
+        plot.points[:, :3] -= np.append(centre, foot)
         return plot, centre

@@ -122,16 +122,21 @@ class Trainer:
 
     def _remaining(self) -> Iterator[Batch]:
         """The batches from this step on."""
-        workers = 0 if self.device.type == "cpu" and thread_count() <= 2 else min(thread_count() // 2, 4)
         first = first_round(self.manifest.recipe, self.steps)
-        yield from DataLoader(self.batches, None, sampler=range(self.step, first), num_workers=workers)
+        yield from self._batches_until(first)
         if self.step < self.steps and self.manifest.task == "segmentation" and self.job.borrow and not self.job.teacher:
             if self.rank == 0 and self.step == first:
                 self.out.save_weights(TEACHER, self.network)
             if distributed.is_initialized():
                 distributed.barrier()
             self.batches = replace(self.job, teacher=str(self.out.path / TEACHER)).batches(self.manifest, self.rank)[0]
-        yield from DataLoader(self.batches, None, sampler=range(self.step, self.steps), num_workers=workers)
+        yield from self._batches_until(self.steps)
+
+    def _batches_until(self, end: int) -> DataLoader[Batch]:
+        workers = 0 if self.device.type == "cpu" and thread_count() <= 2 else min(thread_count() // 2, 4)
+        # From Python 3.14 on, the default start would pickle the object bank and the teacher for each worker.
+        steps, start = range(self.step, end), "fork" if workers else None
+        return DataLoader(self.batches, None, sampler=steps, num_workers=workers, multiprocessing_context=start)
 
     def _validate(self) -> None:
         """Keep the best of the last quarter's checkpoints; an earlier one that beats them on a few frames is luck."""
