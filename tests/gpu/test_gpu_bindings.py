@@ -28,7 +28,9 @@ def on(bindings, flavour, *job):
 
 def test_plugins_register_and_are_recreated_from_their_fields(bindings, emulated_path):
     (installed,) = bindings.glob("lean/*_bindings-*.dist-info")
-    assert installed.stem.endswith("-" + on(bindings, "lean", "recreate", emulated_path))
+    version = on(bindings, "lean", "recreate", emulated_path)
+    assert version.startswith(("10.16.", "11.4."))
+    assert installed.stem.endswith(f"-{version}")
 
 
 def without_plugins(model):
